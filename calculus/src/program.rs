@@ -16,6 +16,10 @@ pub struct Target {
     pub shared_bytes: u32,
     /// `MAX_THREADS`: the most threads of one block.
     pub max_threads: u32,
+    /// The most threads along each axis of a block.
+    pub max_block_extents: [u32; 3],
+    /// The most blocks along each axis of a grid.
+    pub max_grid_extents: [u32; 3],
     /// The most constant memory of one launch.
     pub constant_bytes: u32,
     /// The most local memory of one thread.
@@ -28,8 +32,10 @@ impl Default for Target {
         Self {
             warp: 32,
             sms: 132,
-            shared_bytes: 228 << 10,
+            shared_bytes: 227 << 10,
             max_threads: 1024,
+            max_block_extents: [1024, 1024, 64],
+            max_grid_extents: [i32::MAX as u32, 65_535, 65_535],
             constant_bytes: 64 << 10,
             local_bytes: 512 << 10,
         }

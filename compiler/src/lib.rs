@@ -25,6 +25,14 @@ pub use simulation::{LaunchRecord, ModelledSeconds, Progress, Simulation, Simula
 
 /// What to read a program under, if it is to run on this machine. Its `WARP`, `SMS` and limits come from there.
 pub fn settings(machine: &Machine) -> Settings {
-    let Machine { warp, sms, shared_bytes, max_threads, constant_bytes, local_bytes, .. } = *machine;
-    Settings::for_target(Target { warp, sms, shared_bytes, max_threads, constant_bytes, local_bytes })
+    Settings::for_target(Target {
+        warp: machine.warp,
+        sms: machine.sms,
+        shared_bytes: machine.block_shared_bytes(),
+        max_threads: machine.max_threads,
+        max_block_extents: machine.max_block_extents(),
+        max_grid_extents: machine.max_grid_extents(),
+        constant_bytes: machine.constant_bytes,
+        local_bytes: machine.local_bytes,
+    })
 }

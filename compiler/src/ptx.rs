@@ -33,8 +33,9 @@ impl Ptx {
             let position = sources.position(span);
             Some(SourceLine { file: sources.name(span.file).into(), line: position.line, column: position.column })
         };
+        let room = ptx::Room { shared_bytes: program.target.shared_bytes, local_bytes: program.target.local_bytes };
         let emitted =
-            ptx::emit(&kernels, checks, locate).map_err(|it| Diagnostic::new(Code::Launch, it.to_string()))?;
+            ptx::emit(&kernels, checks, room, locate).map_err(|it| Diagnostic::new(Code::Launch, it.to_string()))?;
         Ok(Self { emitted, kernels })
     }
 

@@ -152,7 +152,7 @@ impl<'a> Simulation<'a> {
         if program.target != crate::settings(machine).target {
             return Err(Diagnostic::new(
                 Code::Launch,
-                format!("the program was not read under the `settings` of `{}`", machine.name),
+                format!("the program was not read under the `settings` of `{machine}`"),
             ));
         }
         let kernels = checked.to_compile.iter().zip(&program.kernels).map(|(kernel, source)| {

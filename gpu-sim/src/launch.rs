@@ -118,6 +118,8 @@ pub struct Simulator {
     machine: Machine,
     kernel: Kernel,
     code: Width,
+    /// How many named barriers a block takes.
+    barriers: u32,
     /// Made when the timing model first wants it.
     plan: OnceLock<Plan>,
 }
@@ -136,7 +138,7 @@ impl Simulator {
         } else {
             Width::Wide(Code::new(&kernel, level))
         };
-        Ok(Self { machine: machine.clone(), kernel, code, plan: OnceLock::new() })
+        Ok(Self { machine: machine.clone(), barriers: kernel.named_barriers(), kernel, code, plan: OnceLock::new() })
     }
 
     /// The kernel that it runs.
@@ -151,14 +153,15 @@ impl Simulator {
             Width::Wide(code) => code.registers_per_thread,
         };
         let threads = ir::cells(self.kernel.threads).min(u32::MAX.into()) as u32;
-        self.machine.occupancy(threads, registers, self.kernel.own_bytes(Space::Shared))
+        self.machine.occupancy(threads, registers, self.kernel.own_bytes(Space::Shared), self.barriers)
     }
 
     /// Runs one launch. Unless the kernel races on a buffer that is not checked, the result is that of running
     /// the blocks in order. After a fault, what the buffers hold is unspecified.
     pub fn run(&self, launch: Launch<'_>) -> Result<Report, Fault> {
-        if let Some(misfit) = self.misfit(&launch) {
-            return Err(Cause::BadLaunch(misfit.to_owned()).into());
+        let overlong_axis = || self.machine.overlong_axis(self.kernel.threads, launch.blocks);
+        if let Some(misfit) = self.misfit(&launch).map(str::to_owned).or_else(overlong_axis) {
+            return Err(Cause::BadLaunch(misfit).into());
         }
         let Some(model) = launch.model else { return self.execute(launch, None, &mut |_, _| {}) };
         let (machine, kernel, speeds) = (&self.machine, &self.kernel, &self.machine.speeds());
@@ -235,7 +238,10 @@ impl Simulator {
                 ir::cells(kernel.threads) <= machine.max_threads.into(),
                 "a block has more threads than the machine allows",
             ),
-            (kernel.own_bytes(Space::Shared) <= machine.shared_bytes.into(), "a block needs too much shared memory"),
+            (
+                kernel.own_bytes(Space::Shared) <= machine.block_shared_bytes().into(),
+                "a block needs too much shared memory",
+            ),
             (kernel.own_bytes(Space::Local) <= machine.local_bytes.into(), "a thread needs too much local memory"),
             (
                 launch.blocks.iter().all(|&n| i32::try_from(n).is_ok()),

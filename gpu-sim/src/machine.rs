@@ -1,5 +1,7 @@
 //! Machines. Each is a TOML file, and a new one whose rules are known needs no code.
 
+use std::collections::BTreeSet;
+use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 
@@ -22,6 +24,18 @@ const BUILT_IN: [(&str, &str); 11] = [
     ("cpu", include_str!("../machines/cpu.toml")),
     ("larrabee", include_str!("../machines/larrabee.toml")),
     ("rigel", include_str!("../machines/rigel.toml")),
+];
+
+/// The fields that a machine may lack. It then has no such limit.
+const OPTIONAL_LIMITS: [&str; 8] = [
+    "max_threads_x",
+    "max_threads_y",
+    "max_threads_z",
+    "max_blocks_x",
+    "max_blocks_y",
+    "max_blocks_z",
+    "resident_barriers",
+    "block_shared_bytes",
 ];
 
 /// How a request to global memory becomes transactions.
@@ -52,7 +66,35 @@ pub enum Banking {
     Paired,
 }
 
+/// Who is given registers in whole units.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum RegisterAllocation {
+    /// 1.x.
+    Block,
+    /// 2.x on.
+    #[default]
+    Warp,
+}
+
+/// The changes that [`Machine::set`] has made, each as `,field=value`. They say how a machine came to be, so two
+/// machines with the same fields are equal whatever theirs are.
+#[derive(Clone, Debug, Default)]
+struct Overrides(String);
+
+impl PartialEq for Overrides {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+fn one() -> u32 {
+    1
+}
+
 /// A GPU, as far as the simulator needs to know it. Sizes are for one multiprocessor unless they say otherwise.
+///
+/// It displays as its name with the changes that [`Machine::set`] has made, as in `h100,sms=8`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -69,14 +111,45 @@ pub struct Machine {
     pub sms: u32,
     /// The most threads in a block.
     pub max_threads: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_threads_x: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_threads_y: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_threads_z: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_blocks_x: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_blocks_y: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_blocks_z: Option<u32>,
     /// The most threads at once.
     pub resident_threads: u32,
     /// The most blocks at once.
     pub resident_blocks: u32,
+    /// The most named barriers at once, over all blocks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) resident_barriers: Option<u32>,
     /// The number of 32-bit registers.
     pub registers: u32,
-    /// The size of shared memory, all of which one block may use.
+    #[serde(default)]
+    pub(crate) register_allocation: RegisterAllocation,
+    /// Registers are given out in multiples of this,
+    #[serde(default = "one")]
+    pub(crate) register_unit: u32,
+    /// and to multiples of this many warps.
+    #[serde(default = "one")]
+    pub(crate) warp_unit: u32,
+    /// The size of shared memory. [`Machine::block_shared_bytes`] is what one block may use of it.
     pub shared_bytes: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    block_shared_bytes: Option<u32>,
+    /// What the system takes of shared memory for each block.
+    #[serde(default)]
+    pub(crate) reserved_shared_bytes: u32,
+    /// Shared memory is given out in multiples of this.
+    #[serde(default = "one")]
+    pub(crate) shared_unit: u32,
     /// The most constant memory of a launch.
     pub constant_bytes: u32,
     /// The most local memory of a thread.
@@ -96,6 +169,14 @@ pub struct Machine {
     pub constant_lanes: u32,
     #[serde(default, skip_serializing_if = "Stated::is_empty")]
     time: Stated,
+    #[serde(skip)]
+    overrides: Overrides,
+}
+
+impl fmt::Display for Machine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.name, self.overrides.0)
+    }
 }
 
 /// Why a machine file or a changed field was refused.
@@ -169,6 +250,37 @@ impl Machine {
         Some(parsed.get_or_init(|| Self::from_toml(text).expect("the built-in files are valid")))
     }
 
+    /// The most shared memory that one block may use, which a program sees as `SHARED_BYTES`.
+    pub fn block_shared_bytes(&self) -> u32 {
+        let unreserved = self.shared_bytes.saturating_sub(self.reserved_shared_bytes);
+        self.block_shared_bytes.unwrap_or(unreserved).min(self.shared_bytes)
+    }
+
+    /// The most threads along each axis of a block.
+    pub fn max_block_extents(&self) -> [u32; 3] {
+        [self.max_threads_x, self.max_threads_y, self.max_threads_z].map(|most| most.unwrap_or(self.max_threads))
+    }
+
+    /// The most blocks along each axis of a grid.
+    pub fn max_grid_extents(&self) -> [u32; 3] {
+        [self.max_blocks_x, self.max_blocks_y, self.max_blocks_z].map(|most| most.unwrap_or(i32::MAX as u32))
+    }
+
+    /// Which axis of a launch is too long for it, if any is. A grid with no block starts nothing, so any such fits.
+    #[doc(hidden)]
+    pub fn overlong_axis(&self, threads: [u32; 3], blocks: [u32; 3]) -> Option<String> {
+        let blocks = if blocks.contains(&0) { [0; 3] } else { blocks };
+        let shapes = [
+            ("a block", "threads", threads, self.max_block_extents()),
+            ("the grid", "blocks", blocks, self.max_grid_extents()),
+        ];
+        shapes.into_iter().find_map(|(whole, parts, extents, limits)| {
+            let axis = (0..3).find(|&axis| extents[axis] > limits[axis])?;
+            let name = ["x", "y", "z"][axis];
+            Some(format!("{whole} has {} {parts} along {name}, and `{self}` allows {}", extents[axis], limits[axis]))
+        })
+    }
+
     /// The figures of its `[time]` table. One that the table lacks is that of the built-in machine of its name, or
     /// else of the newest NVIDIA GPU with its `coalescing`.
     pub fn speeds(&self) -> Speeds {
@@ -237,29 +349,50 @@ impl Machine {
     /// Changes one field, given by its name in a machine file. A word needs no quotes.
     ///
     /// `slice` is no field: it keeps that many multiprocessors, with their share of all that the device has one of.
+    /// After a change of `shared_bytes` a block may use all of it, unless `block_shared_bytes` held blocks to less.
     pub fn set(&mut self, field: &str, value: &str) -> Result<(), MachineError> {
         let field = &*field.to_ascii_lowercase();
         let value = &*respelled_value(field, value);
-        if field == "slice" {
-            return self.sliced(value).map(|slice| *self = slice);
+        let mut changed = if field == "slice" { self.sliced(value)? } else { self.with(field, value)? };
+        if field == "shared_bytes" && self.block_shared_bytes() + self.reserved_shared_bytes >= self.shared_bytes {
+            changed.block_shared_bytes = Some(changed.shared_bytes);
         }
+        changed.overrides = std::mem::take(&mut self.overrides);
+        if !matches!(field, "name" | "description") {
+            changed.overrides.0 += &format!(",{field}={value}");
+        }
+        *self = changed;
+        Ok(())
+    }
+
+    /// Gives it just so much shared memory that one block may use `bytes`.
+    #[doc(hidden)]
+    pub fn set_block_shared_bytes(&mut self, bytes: &str) -> Result<(), MachineError> {
+        let usable = self.with("block_shared_bytes", bytes)?.block_shared_bytes.unwrap_or_default();
+        self.set("shared_bytes", &(usable + self.reserved_shared_bytes).to_string())?;
+        if self.block_shared_bytes() == usable { Ok(()) } else { self.set("block_shared_bytes", bytes) }
+    }
+
+    fn with(&self, field: &str, value: &str) -> Result<Self, MachineError> {
         if let Some(field) = Stated::FIELDS.iter().find(|&&it| it == field.trim_start_matches("time.")) {
             let mut changed = self.clone();
             let misfit = |wanted| MachineError::new(format!("`{field}` takes {wanted}, and `{value}` is not one"));
             changed.time.set(field, value).map_err(misfit)?;
-            return changed.validate().map(|()| *self = changed);
+            return changed.validate().map(|()| changed);
         }
-        let mut table = toml::Table::try_from(&*self).expect("a machine is a table");
-        let is_settable = |field: &str| !["version", "time"].contains(&field);
-        let Some(old) = table.get_mut(field).filter(|_| is_settable(field)) else {
-            let own = table.keys().map(String::as_str).filter(|it| is_settable(it));
-            let fields: Vec<_> = own.chain(Stated::FIELDS.iter().copied()).collect();
+        let mut table = toml::Table::try_from(self).expect("a machine is a table");
+        let stated = table.keys().map(String::as_str).filter(|field| !["version", "time"].contains(field));
+        let own: BTreeSet<_> = stated.chain(OPTIONAL_LIMITS).collect();
+        if !own.contains(field) {
+            let fields: Vec<_> = own.into_iter().chain(Stated::FIELDS.iter().copied()).collect();
             return Err(MachineError::new(format!("a machine has no field `{field}`; it has {}", fields.join(", "))));
-        };
+        }
         let not_a_number = |_| MachineError::new(format!("`{field}` takes a whole number, and `{value}` is not one"));
-        *old = if old.is_str() { value.into() } else { value.parse::<u32>().map_err(not_a_number)?.into() };
+        let is_word = table.get(field).is_some_and(toml::Value::is_str);
+        let new = if is_word { value.into() } else { value.parse::<u32>().map_err(not_a_number)?.into() };
+        table.insert(field.to_owned(), new);
         let changed: Self = table.try_into().map_err(|error| MachineError::new(error.message()))?;
-        changed.validate().map(|()| *self = changed)
+        changed.validate().map(|()| changed)
     }
 
     fn sliced(&self, sms: &str) -> Result<Self, MachineError> {
@@ -270,7 +403,7 @@ impl Machine {
             )));
         };
         let (share, speeds) = (f64::from(sms) / f64::from(self.sms), self.speeds());
-        let mut slice = Self { sms, ..self.clone() };
+        let slice = Self { sms, ..self.clone() };
         let figures = [
             ("l2_bytes", (share * f64::from(speeds.l2_bytes)).round()),
             ("l2_gbps", share * speeds.l2_gbps),
@@ -278,8 +411,7 @@ impl Machine {
             ("transfer_gbps", share * speeds.transfer_gbps),
             ("block_interval", speeds.block_interval / share),
         ];
-        figures.into_iter().try_for_each(|(field, value)| slice.set(field, &value.to_string()))?;
-        Ok(slice)
+        figures.into_iter().try_fold(slice, |slice, (field, value)| slice.with(field, &value.to_string()))
     }
 
     pub(crate) fn validate(&self) -> Result<(), MachineError> {
@@ -288,14 +420,28 @@ impl Machine {
 
     fn out_of_range(&self) -> Option<(&'static str, String)> {
         const LARGE: u32 = 1 << 30;
-        let ranges: [(_, _, RangeInclusive<u32>); 12] = [
+        let block = self.max_block_extents();
+        let grid = self.max_grid_extents();
+        let ranges: [(_, _, RangeInclusive<u32>); _] = [
             ("warp", self.warp, 1..=64),
             ("sms", self.sms, 1..=LARGE),
             ("max_threads", self.max_threads, 1..=crate::MOST_THREADS),
+            ("max_threads_x", block[0], 1..=crate::MOST_THREADS),
+            ("max_threads_y", block[1], 1..=crate::MOST_THREADS),
+            ("max_threads_z", block[2], 1..=crate::MOST_THREADS),
+            ("max_blocks_x", grid[0], 1..=i32::MAX as u32),
+            ("max_blocks_y", grid[1], 1..=i32::MAX as u32),
+            ("max_blocks_z", grid[2], 1..=i32::MAX as u32),
             ("resident_threads", self.resident_threads, 1..=LARGE),
             ("resident_blocks", self.resident_blocks, 1..=LARGE),
+            ("resident_barriers", self.resident_barriers.unwrap_or(LARGE), 1..=LARGE),
             ("registers", self.registers, 1..=LARGE),
+            ("register_unit", self.register_unit, 1..=LARGE),
+            ("warp_unit", self.warp_unit, 1..=LARGE),
             ("shared_bytes", self.shared_bytes, 0..=LARGE),
+            ("block_shared_bytes", self.block_shared_bytes.unwrap_or(0), 0..=LARGE),
+            ("reserved_shared_bytes", self.reserved_shared_bytes, 0..=LARGE),
+            ("shared_unit", self.shared_unit, 1..=LARGE),
             ("constant_bytes", self.constant_bytes, 0..=LARGE),
             ("local_bytes", self.local_bytes, 0..=512 << 10),
             ("l1_bytes", self.l1_bytes, 0..=8 << 20),

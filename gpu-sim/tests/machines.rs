@@ -20,6 +20,9 @@ fn a_file_of_version_1_opens() {
                 l1_bytes = 0\ncoalescing = 'lines'\nbanks = 32\nbanking = 'multicast'\nconstant_lanes = 64\n";
     let machine = Machine::from_toml(text).unwrap();
     assert_eq!((machine.warp, machine.coalescing, machine.shared_bytes), (64, Coalescing::Lines, 1024));
+    // It states no limit on an axis, no reserve and no unit, so it has none.
+    assert_eq!((machine.block_shared_bytes(), machine.overlong_axis([1, 1, 256], [1, 70_000, 70_000])), (1024, None));
+    assert_eq!(machine.occupancy(64, 31, 511, 16).blocks_per_sm, 2);
 }
 
 #[test]
@@ -64,6 +67,18 @@ fn each_field_takes_its_whole_range_and_no_more() {
         ("resident_blocks", 1, large),
         ("registers", 1, large),
         ("shared_bytes", 0, large),
+        ("block_shared_bytes", 0, large),
+        ("reserved_shared_bytes", 0, large),
+        ("shared_unit", 1, large),
+        ("register_unit", 1, large),
+        ("warp_unit", 1, large),
+        ("resident_barriers", 1, large),
+        ("max_threads_x", 1, 4096),
+        ("max_threads_y", 1, 4096),
+        ("max_threads_z", 1, 4096),
+        ("max_blocks_x", 1, i64::from(i32::MAX)),
+        ("max_blocks_y", 1, i64::from(i32::MAX)),
+        ("max_blocks_z", 1, i64::from(i32::MAX)),
         ("constant_bytes", 0, large),
         ("local_bytes", 0, 524_288),
         ("l1_bytes", 0, 8_388_608),
@@ -106,8 +121,7 @@ fn a_file_without_times_stays_as_it_is_and_borrows_them() {
 
 #[test]
 fn every_built_in_machine_states_all_its_times() {
-    let count = |name| Machine::built_in(name).unwrap().to_toml().lines().count();
-    Machine::names().for_each(|name| assert_eq!(count(name), count("h100"), "{name}"));
+    Machine::names().for_each(|name| assert_eq!(Machine::built_in(name).unwrap().borrows_from(), None, "{name}"));
 }
 
 #[test]
@@ -132,4 +146,29 @@ fn a_bad_time_is_refused() {
     assert!(machine.set("time", "1").unwrap_err().cause.contains("dram_gbps"));
     assert_eq!(machine, Machine::default());
     assert!(Machine::from_toml(&(good + "warp_speed = 9\n")).unwrap_err().cause.contains("unknown field"));
+}
+
+#[test]
+fn a_block_may_use_all_of_a_changed_shared_memory_unless_it_was_held_to_less() {
+    let limit = |changes: &[(&str, &str)]| {
+        let mut machine = Machine::default();
+        changes.iter().for_each(|(field, value)| machine.set(field, value).unwrap());
+        machine.block_shared_bytes()
+    };
+    assert_eq!(limit(&[]), 227 << 10);
+    assert_eq!(limit(&[("shared_bytes", "1024")]), 1024);
+    assert_eq!(limit(&[("shared_bytes", "400000")]), 400_000);
+    assert_eq!(limit(&[("block_shared_bytes", "49152"), ("shared_bytes", "400000")]), 49_152);
+    assert_eq!(limit(&[("block_shared_bytes", "49152"), ("shared_bytes", "100")]), 100);
+}
+
+#[test]
+fn a_machine_displays_with_its_overrides() {
+    let mut machine = Machine::default();
+    for (field, value) in [("Slice", "4"), ("name", "mine"), ("dram_gbps", "50")] {
+        machine.set(field, value).unwrap();
+    }
+    assert!(machine.set("warp", "0").is_err());
+    assert_eq!(machine.to_string(), "mine,slice=4,dram_gbps=50");
+    assert_eq!(Machine::from_toml(&machine.to_toml()), Ok(machine));
 }

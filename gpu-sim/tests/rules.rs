@@ -133,7 +133,7 @@ fn constant_memory_takes_a_pass_for_each_address() {
 #[test]
 fn occupancy_is_set_by_the_scarcest_resource() {
     let of = |name, threads, registers, shared| {
-        let it = Machine::built_in(name).unwrap().occupancy(threads, registers, shared);
+        let it = Machine::built_in(name).unwrap().occupancy(threads, registers, shared, 1);
         (it.blocks_per_sm, it.fraction, it.limited_by)
     };
     // The well-known step on a G80: with 256 threads, an eleventh register costs a block.
@@ -141,4 +141,45 @@ fn occupancy_is_set_by_the_scarcest_resource() {
     assert_eq!(of("g80", 256, 11, 0), (2, 2.0 / 3.0, Resource::Registers));
     assert_eq!(of("v100", 32, 16, 0), (32, 0.5, Resource::Blocks));
     assert_eq!(of("v100", 256, 16, 40 << 10), (2, 0.25, Resource::SharedMemory));
+}
+
+#[test]
+fn occupancy_is_what_nvidia_gives() {
+    // The machine; a block's threads, registers, shared bytes and barriers; and the blocks that fit.
+    let cases = [
+        // As `cudaOccMaxActiveBlocksPerMultiprocessor` of CUDA 12.6 answers.
+        ("v100", [128, 40, 0, 1], 12),
+        ("v100", [96, 100, 0, 1], 5),
+        ("v100", [32, 16, 3073, 1], 29),
+        ("v100", [256, 16, 98_304, 1], 1),
+        ("a100", [128, 16, 32_768, 1], 4),
+        ("a100", [64, 16, 4225, 1], 31),
+        ("a100", [1024, 33, 0, 1], 1),
+        ("a100", [32, 16, 0, 16], 32),
+        ("orin", [32, 16, 0, 1], 16),
+        ("orin", [64, 16, 10_000, 1], 15),
+        ("orin", [160, 65, 0, 1], 5),
+        ("h100", [128, 16, 32_768, 1], 6),
+        ("h100", [32, 16, 6272, 1], 32),
+        ("h100", [32, 16, 6273, 1], 31),
+        ("h100", [224, 73, 0, 1], 3),
+        ("h100", [32, 16, 0, 3], 21),
+        ("h100", [64, 16, 116_736, 1], 1),
+        // As the Occupancy Calculator and the profiler answer for a GTX 480, in stackoverflow.com/q/13046193.
+        ("fermi", [256, 25, 3568, 1], 4),
+        // By the calculator's rules. 25 warps of 1,280 registers would fit, but they come in pairs.
+        ("fermi", [160, 40, 0, 1], 4),
+        // 7,000 bytes take 7,040.
+        ("fermi", [32, 10, 7000, 1], 6),
+        // 3,200 registers take 3,584.
+        ("gt200", [128, 25, 0, 1], 4),
+        // Three warps take the registers of four.
+        ("g80", [96, 16, 0, 1], 4),
+        // 2,049 bytes take 2,560.
+        ("g80", [32, 4, 2049, 1], 6),
+    ];
+    for (name, block @ [threads, registers, shared, barriers], blocks) in cases {
+        let occupancy = Machine::built_in(name).unwrap().occupancy(threads, registers, shared.into(), barriers);
+        assert_eq!(occupancy.blocks_per_sm, blocks, "{name} {block:?}");
+    }
 }

@@ -57,7 +57,7 @@ pub fn line_fields(lines: Lines, sources: &Sources, output: &mut Output) {
 }
 
 pub fn fields(simulation: &Simulation<'_>, unit: &Unit, output: &mut Output) {
-    output.field("machine", &unit.machine.name);
+    output.field("machine", unit.machine.to_string());
     output.list("launches", |output| {
         for LaunchRecord { kernel, blocks, counters, occupancy, elapsed, estimate, .. } in simulation.launches() {
             let (kernel, seconds) = (&unit.program.kernels[*kernel], elapsed.as_secs_f64());

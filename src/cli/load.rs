@@ -11,10 +11,6 @@ use heddle_gpu_sim::Machine;
 use crate::failure::{Failure, Status};
 use crate::options::Reading;
 
-/// The constants that a program gets from its machine, each with its field there.
-const MACHINE_CONSTANTS: [(&str, &str); 4] =
-    [("WARP", "warp"), ("SMS", "sms"), ("SHARED_BYTES", "shared_bytes"), ("MAX_THREADS", "max_threads")];
-
 /// A fault in a JSON file. `format` says what the file should be, if it is not JSON at all.
 pub fn json_failure(kind: &'static str, path: &Path, error: &serde_json::Error, format: &str) -> Failure {
     let whole = error.to_string();
@@ -68,9 +64,10 @@ impl Reading {
         let (mut machine, mut overrides) = (machine(&self.machine)?, Vec::new());
         for (name, value) in &self.settings {
             let bad = |error| Failure::bad_input("setting", format!("--set {name}={value}: {error}"));
-            match MACHINE_CONSTANTS.iter().find(|(constant, _)| constant == name) {
-                Some((_, field)) => machine.set(field, value).map_err(bad)?,
-                None => overrides.push((name.clone(), value.clone())),
+            match name.as_str() {
+                "WARP" | "SMS" | "MAX_THREADS" => machine.set(name, value).map_err(bad)?,
+                "SHARED_BYTES" => machine.set_block_shared_bytes(value).map_err(bad)?,
+                _ => overrides.push((name.clone(), value.clone())),
             }
         }
         let mut settings = heddle_compiler::settings(&machine);

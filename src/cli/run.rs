@@ -74,7 +74,7 @@ pub fn run(options: &RunOptions, output: &mut Output) -> Result<(), Failure> {
 fn summary(run: &Run<'_>, Prepared { unit, verdict: class, gpu, .. }: &Prepared<'_>) -> String {
     let interpreter = run.interpreted.as_ref().map(|it| format!("the interpreter ({} steps)", grouped(it.steps)));
     let simulator =
-        gpu.as_ref().map_or(format!("the simulator ({})", unit.machine.name), |it| format!("the GPU ({})", it.name));
+        gpu.as_ref().map_or(format!("the simulator ({})", unit.machine), |it| format!("the GPU ({})", it.name));
     match (interpreter, &run.simulated) {
         (Some(interpreter), Some(_)) if run.agrees().is_none() => {
             format!("{class}; ran on {interpreter} and {simulator}")

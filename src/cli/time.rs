@@ -101,11 +101,11 @@ pub fn limits(estimate: &Estimate) -> String {
 }
 
 /// The whole program's time and its parts.
-pub fn sentence(simulation: &Simulation<'_>, machine: &str) -> Option<String> {
+pub fn sentence(simulation: &Simulation<'_>, machine: &Machine) -> Option<String> {
     Some(summary(machine, simulation.model()?.name(), parts(simulation)?))
 }
 
-pub fn summary(machine: &str, model: &str, parts: [f64; 3]) -> String {
+pub fn summary(machine: &Machine, model: &str, parts: [f64; 3]) -> String {
     let ([kernels, launches, transfers], total) = (parts.map(duration), duration(parts.iter().sum()));
     format!(
         "modelled time ({machine}, {model}): {total} = kernels {kernels} + launches {launches} + transfers {transfers}"
@@ -113,7 +113,7 @@ pub fn summary(machine: &str, model: &str, parts: [f64; 3]) -> String {
 }
 
 pub fn lines(simulation: &Simulation<'_>, unit: &Unit, output: &mut Output) {
-    let Some(sentence) = sentence(simulation, &unit.machine.name) else { return };
+    let Some(sentence) = sentence(simulation, &unit.machine) else { return };
     let kernels = by_kernel(simulation).into_iter().map(|(kernel, it)| (unit.program.kernels[kernel].name.clone(), it));
     kernel_lines(kernels, &unit.machine, &sentence, output);
 }

@@ -139,3 +139,43 @@ fn without_a_gpu_the_error_says_what_to_use() {
     );
     folder.refuses("report main.hed --on gpu --out page.html", "usage", "interp, sim, both");
 }
+
+/// Each thread passes a value through three buffers. In block `careless` it leaves out one of the writes.
+const FULL: &str = "
+const CELLS = 8; const OWN = 1; const SKIPS_LOCAL = false;
+kernel full(out: mut global [i32], careless: i32) threads(2) {
+  let (odd, wide, own) = (alloc shared [bool; 8], alloc shared [i32; CELLS], alloc local [i32; OWN]);
+  let is_careful = block.x != careless || thread.x == 0;
+  odd[thread.x] = true;
+  if is_careful || SKIPS_LOCAL { wide[CELLS - 1 - thread.x] = block.x + thread.x; }
+  sync;
+  if is_careful || !SKIPS_LOCAL { own[OWN - 1] = wide[CELLS - 2 + thread.x]; }
+  if odd[0] { out[2 * block.x + thread.x] = own[OWN - 1]; }
+}
+fn main() { launch full(alloc global [i32; 2], 1) blocks(1); }";
+
+#[test]
+fn a_kernel_that_fills_its_machine_fits_with_its_checks_and_they_still_trap() {
+    let folder = Folder::with(FULL);
+    // The machine, the sizes that fill it to the byte, the dynamic shared memory, and more blocks than the pool has slots.
+    let cases = [
+        ("g80", "--set CELLS=4094 --set OWN=4096", 0, 3),
+        ("fermi", "--set CELLS=12286", 0, 3),
+        ("h100", "--set CELLS=58110", 232_448, 3),
+        ("h100,shared_bytes=40,local_bytes=16", "--set OWN=4", 0, 1030),
+    ];
+    for (machine, sizes, shared, blocks) in cases {
+        for skips_local in [false, true] {
+            let options = format!("main.hed --machine {machine} {sizes} --set SKIPS_LOCAL={skips_local}");
+            folder.json(&format!("run {options}"), 0);
+            folder.write("full.ptx", folder.run(&format!("compile {options} --emit ptx")).stdout);
+            let launch = format!("sim full.ptx --machine {machine} --blocks {blocks} --threads 2 --shared {shared}");
+            let launch = format!("{launch} --model none --arg zeros:i32:{0} --arg i32:{0}", 2 * blocks);
+            folder.json(&format!("{launch} --arg i32:-1 --sanitize --out out"), 0);
+            let expected: Vec<_> =
+                (0..blocks).flat_map(|block: i32| [block + 1, block]).flat_map(i32::to_le_bytes).collect();
+            assert_eq!(read_raw(&folder.path("out/arg0.npy"), usize::MAX).unwrap().bytes, expected, "{options}");
+            folder.json(&format!("{launch} --arg i32:{}", blocks - 1), 3);
+        }
+    }
+}

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::support::heddle;
 
 /// A file of NVIDIA's wheels, as Python finds them.
-fn in_wheel(path: &str) -> PathBuf {
+pub fn in_wheel(path: &str) -> PathBuf {
     let found = Command::new("python3").args(["-c", "import nvidia; print(nvidia.__path__[0])"]).output().unwrap();
     let path = Path::new(String::from_utf8(found.stdout).unwrap().trim()).join(path);
     assert!(path.exists(), "there is no {}; install benches/requirements.txt", path.display());

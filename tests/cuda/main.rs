@@ -17,5 +17,6 @@ mod emitted;
 mod faults;
 mod memory;
 mod numbers;
+mod occupancy;
 mod support;
 mod warps;

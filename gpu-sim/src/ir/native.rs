@@ -17,6 +17,21 @@ pub struct Native {
     pub(crate) text: Option<Arc<str>>,
 }
 
+impl super::Kernel {
+    /// The named barriers that a block takes, as `ptxas` counts them: up to the highest number that it names, or all
+    /// sixteen if a register holds a number. Every block has barrier 0.
+    pub(crate) fn named_barriers(&self) -> u32 {
+        const ALL: u64 = 16;
+        let counts = self.ops().filter_map(|op| match op {
+            super::Op::Native(native) if matches!(native.action, Action::Post(Meeting::Block { .. })) => {
+                Some(if let Operand::Immediate(_, number) = native.operands[0] { number.min(ALL - 1) + 1 } else { ALL })
+            }
+            _ => None,
+        });
+        counts.max().unwrap_or(1) as u32
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Action {
     Compute(Function, Work),

@@ -36,7 +36,7 @@ mod types;
 use std::sync::Arc;
 
 pub use arguments::{Argument, Bytes, Call};
-pub use emit::{Emitted, emit};
+pub use emit::{Emitted, Room, emit};
 
 use crate::ir::{Site, Space};
 use crate::{Fault, Launch, Machine, Memory, Report, Simulator};

@@ -69,6 +69,8 @@ fn the_arguments_and_the_grid_must_fit_the_kernel() {
     let cases = [
         (1, 1, [0, i32::MAX as u32, 1], None),
         (1, 1, [0, 1 << 31, 1], Some("more blocks")),
+        (1, 1, [1, 65_536, 1], Some("65536 blocks along y")),
+        (1, 1, [1, 1, 65_536], Some("65536 blocks along z")),
         (0, 1, [1; 3], Some("scalars")),
         (2, 1, [1; 3], Some("scalars")),
         (1, 0, [1; 3], Some("buffers")),
@@ -115,13 +117,13 @@ fn threads_know_their_place_their_parameters_and_their_buffers_extents() {
 
 #[test]
 fn occupancy_follows_from_the_kernels_threads_and_shared_memory() {
-    // 72 threads are 3 warps, and 5 blocks of 3,200 bytes fit in a G80's 16 KiB. It holds 24 warps.
+    // 72 threads are 3 warps. A G80 rounds 3,200 bytes up to 3,584, so 4 blocks fit in its 16 KiB. It holds 24 warps.
     let mut builder = Builder::new(1);
     builder.kernel.threads = [6, 4, 3];
     builder.buffer(Space::Shared, Mode::Write, Type::F64, &[20, 20]);
     builder.buffer(Space::Local, Mode::Write, Type::F64, &[1000]);
     let it = builder.ready(&Machine::built_in("g80").unwrap()).0.occupancy();
-    assert_eq!((it.blocks_per_sm, it.warps_per_sm, it.fraction, it.limited_by), (5, 15, 0.625, Resource::SharedMemory));
+    assert_eq!((it.blocks_per_sm, it.warps_per_sm, it.fraction, it.limited_by), (4, 12, 0.5, Resource::SharedMemory));
 }
 
 /// Runs the blocks with three workers allowed, and says whether any but the caller's own thread reported progress.

@@ -36,7 +36,8 @@ fn through_ptx(op: Alu, element: Type, data: &[u8]) -> Vec<u8> {
     });
     let mut call = Call::new("map", [256, 1, 1]);
     call.arguments = vec![Argument::Buffer(data.into()), Argument::Integer { bits: 2 * COUNT as u64, bytes: 4 }];
-    let text = emit(&[kernel], true, |_, _| None).unwrap().text;
+    let text =
+        emit(&[kernel], true, heddle_gpu_sim::ptx::Room { shared_bytes: 0, local_bytes: 0 }, |_, _| None).unwrap().text;
     let mut loaded = Module::parse(&text).unwrap().load(&Machine::default(), call).unwrap();
     loaded.run(Launch::new([if op == Alu::Rem { 1 } else { COUNT as u32 / 256 }, 1, 1])).unwrap();
     loaded.buffers().next().unwrap().to_vec()

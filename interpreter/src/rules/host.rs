@@ -142,6 +142,7 @@ pub fn launch<'p>(m: &mut Machine<'_, 'p>, term: &'p Term) -> Reduced {
         *blocks = grid_extent(ops::integer(extent)?, threads)?;
     }
     fits(kernel, &arguments, &m.program.target)?;
+    shape_fits(kernel, blocks, &m.program.target)?;
     unaliased(&arguments, term)?;
     m.host("launch a kernel")?.queue.push_back(Arc::new(Launch {
         index: *index,
@@ -169,14 +170,21 @@ fn argument(mut value: Value, ty: &Type) -> Result<Value, Diagnostic> {
     Err(Diagnostic::new(code, format!("a kernel cannot be given {}", value.describe())))
 }
 
+/// What is wrong with a grid, and the advice.
+const TOO_MANY_THREADS: [&str; 2] =
+    ["has more threads than an `i32` can number", "launch fewer blocks, and have each thread loop"];
+
+fn bad_grid(blocks: impl std::fmt::Display, threads: u64, [problem, advice]: [&str; 2]) -> Diagnostic {
+    Diagnostic::new(Code::Launch, format!("a grid of {blocks} blocks of {threads} threads {problem}")).advise(advice)
+}
+
 fn grid_extent(blocks: i32, threads: u32) -> Result<u32, Diagnostic> {
-    let (problem, advice) = match blocks.checked_mul(threads as i32) {
-        _ if blocks < 0 => ("is negative", "check the sizes that reach `blocks(...)`"),
-        None => ("has more threads than an `i32` can number", "launch fewer blocks, and have each thread loop"),
+    let problem = match blocks.checked_mul(threads as i32) {
+        _ if blocks < 0 => ["is negative", "check the sizes that reach `blocks(...)`"],
+        None => TOO_MANY_THREADS,
         Some(_) => return Ok(blocks as u32),
     };
-    Err(Diagnostic::new(Code::Launch, format!("a grid of {blocks} blocks of {threads} threads {problem}"))
-        .advise(advice))
+    Err(bad_grid(blocks, threads.into(), problem))
 }
 
 fn buffers(arguments: &[Value]) -> impl Iterator<Item = (usize, &BufferRef)> {
@@ -203,6 +211,33 @@ fn fits(kernel: &Kernel, arguments: &[Value], target: &Target) -> Reduced {
     };
     let message = format!("`{}` needs {needed} {what}, and the machine has {most}", kernel.name);
     Err(Diagnostic::new(Code::Launch, message).advise(format!("{advice}, or choose another `--machine`")))
+}
+
+/// A grid with no block starts nothing, so its other axes may be of any length.
+fn shape_fits(kernel: &Kernel, blocks: [u32; 3], target: &Target) -> Reduced {
+    let blocks = if blocks.contains(&0) { [0; 3] } else { blocks };
+    let shapes = [
+        ("a block", "threads", kernel.threads, target.max_block_extents),
+        ("the grid", "blocks", blocks, target.max_grid_extents),
+    ];
+    for (whole, parts, extents, limits) in shapes {
+        let Some(axis) = (0..3).find(|&axis| extents[axis] > limits[axis]) else { continue };
+        let message = format!(
+            "{whole} of `{}` has {} {parts} along {}, and the machine allows {}",
+            kernel.name,
+            extents[axis],
+            ["x", "y", "z"][axis],
+            limits[axis]
+        );
+        let advice =
+            format!("spread the {parts} over other axes, have each thread loop, or choose another `--machine`");
+        return Err(Diagnostic::new(Code::Launch, message).advise(advice));
+    }
+    let block_count = blocks.iter().fold(1, |count: u64, &extent| count.saturating_mul(extent.into()));
+    if block_count.saturating_mul(kernel.block_size()) > i32::MAX as u64 {
+        return Err(bad_grid(block_count, kernel.block_size(), TOO_MANY_THREADS));
+    }
+    Ok(())
 }
 
 fn unaliased(arguments: &[Value], term: &Term) -> Reduced {

@@ -79,7 +79,7 @@ impl Repl<'_> {
         let (state, simulation) = self.simulate(&start, Some(&sampler))?;
         let (program, outcome) = (start.program(), state.outcome().expect("the run has ended"));
         let value = outcome.as_ref().map_err(|it| self.failure(it))?;
-        self.output.line(format!("on {} it gives {value:.ELEMENTS_SHOWN$}", self.settings.machine.name));
+        self.output.line(format!("on {} it gives {value:.ELEMENTS_SHOWN$}", self.settings.machine));
         start.lowered.iter().for_each(|it| crate::nested::choices(it, &simulation, &self.sources, self.output));
         crate::costs::tables(&simulation, &self.unit(program), self.output);
         let mut advice = advise(&Profile::new(&simulation, &sampler, &self.sources), &machine, &self.sources);

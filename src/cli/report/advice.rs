@@ -281,6 +281,7 @@ fn on_occupancy(kernel: &KernelProfile, line: Line, machine: &Machine) -> Option
         Resource::SharedMemory => ("shared memory", "use less of it for each thread"),
         Resource::Blocks => ("the number of blocks", "use more threads in a block"),
         Resource::Registers => ("registers, by an estimate", "keep fewer values alive at once"),
+        Resource::Barriers => ("named barriers", "use fewer of them, with the lowest numbers"),
         _ => return None,
     };
     let resident = u64::from(occupancy.blocks_per_sm);

@@ -60,7 +60,9 @@ pub fn remedy(profile: &Profile, access: &Access, machine: &Machine) -> (String,
 
     let bytes = |it: &Buffer, layout: Layout| layout.cells(it).saturating_mul(it.element.bytes().into());
     let used: u64 = buffers.iter().filter(|it| it.space == Space::Shared).map(|it| bytes(it, AS_IT_IS)).sum();
-    let fits = |&layout: &Layout| used + bytes(buffer, layout) - bytes(buffer, AS_IT_IS) <= machine.shared_bytes.into();
+    let fits = |&layout: &Layout| {
+        used + bytes(buffer, layout) - bytes(buffer, AS_IT_IS) <= machine.block_shared_bytes().into()
+    };
     let across = (u64::from(machine.banks) * WORD / size).max(1);
     let layouts: Vec<_> = match buffer.rank {
         1 => [1, 2, 4, 8].map(|rounds| Layout::Skewed(rounds * across)).into(),

@@ -90,6 +90,9 @@ impl<'o> Prepared<'o> {
             call.variables.push((name.clone(), reader.setting(name, text)?));
         }
         let loaded = self.module.load(&self.machine, call).map_err(|error| explain::refusal(error, &self.ptx))?;
+        if let Some(cause) = self.machine.overlong_axis(options.threads, options.blocks) {
+            return Err(Failure::bad_input("launch", cause));
+        }
         let located = self.ptx.locate(&loaded.places().map(|(_, place)| place).collect::<Vec<_>>());
         Ok(Ready { loaded, located, layouts: reader.layouts })
     }
@@ -143,7 +146,7 @@ impl<'o> Prepared<'o> {
     pub fn fields(&self, ready: &Ready, ended: &Ended, output: &mut Output) {
         output.field("printed", &ended.printed);
         let (Ok(report), simulator) = (&ended.result, ready.loaded.simulator()) else { return };
-        output.field("machine", &self.machine.name);
+        output.field("machine", self.machine.to_string());
         let launch = LaunchCosts {
             kernel: &simulator.kernel().name,
             blocks: self.options.blocks,
@@ -168,7 +171,7 @@ impl<'o> Prepared<'o> {
             time::kernel_lines(
                 [(name, estimate)],
                 machine,
-                &time::summary(&machine.name, self.model_name(), seconds),
+                &time::summary(machine, self.model_name(), seconds),
                 output,
             );
         }
@@ -219,7 +222,7 @@ pub fn sim(SimOptions { launching, out }: &SimOptions, output: &mut Output) -> R
         None => ready.previews().for_each(|line| output.line(line)),
     }
     let checks = if launching.sanitize { "; the sanitizer found nothing" } else { "" };
-    output.line(format!("ran on the simulator ({}){checks}", prepared.machine.name));
+    output.line(format!("ran on the simulator ({}){checks}", prepared.machine));
     ready
         .located
         .missing

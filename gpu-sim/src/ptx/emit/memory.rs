@@ -1,36 +1,24 @@
 //! Buffers and their cells, with the checks on them. A shared or local cell has a byte that says if it has been written.
 
+use super::layout::{Flags, Layout, flag_bytes, space_name};
 use super::{Writer, suffix, untyped};
-use crate::ir::{self, Address, Base, Op, Space, Type, Update};
-
-/// The name of dynamic shared memory, which takes the place of static if that would be too large.
-pub const DYNAMIC: &str = "shared$";
-const MOST_STATIC_BYTES: u64 = 48 << 10;
+use crate::ir::{self, Address, Base, Buffer, Op, Space, Special, Type, Update};
 
 /// Where a buffer is, as registers or literals.
 #[derive(Clone, Default)]
 pub struct Located {
     start: String,
-    /// Of its flags, if it has them.
-    flags: Option<String>,
+    /// The space and the start of its flags, if it has them.
+    flags: Option<(Space, String)>,
     pub extents: Vec<String>,
 }
 
-/// A constant buffer is an argument, and so is in global memory.
-fn space_name(space: Space) -> &'static str {
-    ["global", "global", "shared", "local"][space as usize]
-}
-
 impl Writer<'_> {
-    /// Gives the bytes of dynamic shared memory.
-    pub(super) fn locate_buffers(&mut self, parameters: &mut Vec<String>) -> u32 {
-        let (kernel, checks) = (self.kernel, self.checks);
-        let sizes = |it: &ir::Buffer| {
-            [it.element.bytes().into(), u64::from(checks)].map(|each: u64| (each * it.own_cells()).next_multiple_of(8))
-        };
-        let shared = kernel.buffers.iter().filter(|it| it.space == Space::Shared);
-        let (is_dynamic, mut dynamic_bytes) = (shared.clone().flat_map(sizes).sum::<u64>() > MOST_STATIC_BYTES, 0);
-        for (position, buffer) in kernel.buffers.iter().enumerate() {
+    pub(super) fn locate_buffers(&mut self, layout: &Layout, parameters: &mut Vec<String>) {
+        let kernel = self.kernel;
+        layout.declarations.iter().for_each(|declaration| self.code.line(declaration));
+        let slot = if layout.slots() > 0 { self.take_slot(layout) } else { String::new() };
+        for (position, (buffer, placed)) in kernel.buffers.iter().zip(&layout.buffers).enumerate() {
             let Some(extents) = buffer.extents else {
                 let pointer = self.parameter(parameters, &buffer.name, Type::U64);
                 let extents = (0..buffer.rank)
@@ -40,38 +28,77 @@ impl Writer<'_> {
                 self.buffers.push(Located { start, flags: None, extents });
                 continue;
             };
-            let mut allocate = |kind: &str, bytes: u64| {
-                let mut name = format!("{kind}${position}${}", super::identifier(&buffer.name));
-                if is_dynamic && buffer.space == Space::Shared {
-                    name = format!("{DYNAMIC}+{dynamic_bytes}");
-                    dynamic_bytes += bytes;
-                } else {
-                    self.code.line(format!(".{} .align 8 .b8 {name}[{}]", space_name(buffer.space), bytes.max(8)));
-                }
-                self.code.op("mov.u64", Type::U64, &[&name])
-            };
-            let [bytes, flag_bytes] = sizes(buffer);
-            let (start, flags) = (allocate("cells", bytes), checks.then(|| allocate("written", flag_bytes)));
-            flags.iter().for_each(|flags| self.clear(position, buffer.space, flags, flag_bytes));
-            self.buffers.push(Located {
-                start,
-                flags,
-                extents: extents[..buffer.rank].iter().map(u32::to_string).collect(),
-            });
+            let start = self.code.op("mov.u64", Type::U64, &[&placed.cells]);
+            let flags = placed.flags.as_ref().map(|flags| self.locate_flags(buffer, flags, &slot));
+            flags.iter().for_each(|(space, start)| self.clear(position, *space, start));
+            let extents = extents[..buffer.rank].iter().map(u32::to_string).collect();
+            self.buffers.push(Located { start, flags, extents });
         }
-        (checks && shared.count() > 0).then(|| self.code.line("bar.sync 0"));
-        dynamic_bytes as u32
+        if self.checks && kernel.buffers.iter().any(|buffer| buffer.space == Space::Shared) {
+            self.code.line("bar.sync 0");
+        }
     }
 
-    /// The threads of a block share the work on shared memory.
-    fn clear(&mut self, buffer: usize, space: Space, start: &str, bytes: u64) {
-        let (first, threads) =
-            if space == Space::Shared { (self.thread(), ir::cells(self.kernel.threads)) } else { ("0".to_owned(), 1) };
-        let (code, [again, done]) = (&mut self.code, ["clear", "cleared"].map(|it| format!("${it}{buffer}")));
-        let (at, end) = (
-            code.op("mad.wide.u32", Type::U64, &[&first, "8", start]),
-            code.op("add.u64", Type::U64, &[start, &bytes.to_string()]),
-        );
+    fn locate_flags(&mut self, buffer: &Buffer, flags: &Flags, slot: &str) -> (Space, String) {
+        let offset = match flags {
+            Flags::Beside(variable) => return (buffer.space, self.code.op("mov.u64", Type::U64, &[variable])),
+            Flags::Pooled(offset) => offset.to_string(),
+        };
+        let mut start = self.code.op("add.u64", Type::U64, &[slot, &offset]);
+        if buffer.space == Space::Local {
+            let thread = self.thread();
+            start = self.code.op("mad.wide.u32", Type::U64, &[&thread, &flag_bytes(buffer).to_string(), &start]);
+        }
+        (Space::Global, start)
+    }
+
+    /// Waits until the block's slot of the pool has no holder, and makes each of its threads one. Gives its address.
+    fn take_slot(&mut self, layout: &Layout) -> String {
+        let [x, y, z] = [0, 1, 2].map(|axis| self.special(Special::Block(axis)));
+        let [width, height] = [0, 1].map(|axis| self.special(Special::Blocks(axis)));
+        let thread = self.thread();
+        let code = &mut self.code;
+        let row = code.op("mad.lo.u32", Type::U32, &[&z, &height, &y]);
+        let block = code.op("mad.lo.u32", Type::U32, &[&row, &width, &x]);
+        let slot = code.op("rem.u32", Type::U32, &[&block, &layout.slots().to_string()]);
+        let all_holders = code.op("mov.u64", Type::U64, &[&layout.holders()]);
+        let holders = code.op("mad.wide.u32", Type::U64, &[&slot, "4", &all_holders]);
+
+        let is_follower = code.op("setp.ne.u32", Type::Pred, &[&thread, "0"]);
+        code.line(format!("@{is_follower} bra $taken"));
+        code.label("$take");
+        let threads = ir::cells(self.kernel.threads).to_string();
+        let earlier = code.op("atom.global.cas.b32", Type::U32, &[&format!("[{holders}]"), "0", &threads]);
+        let is_held = code.op("setp.ne.u32", Type::Pred, &[&earlier, "0"]);
+        code.line(format!("@{is_held} bra $take"));
+        code.line("fence.sc.gpu");
+        code.label("$taken");
+        code.line("bar.sync 0");
+
+        self.holders = Some(holders);
+        let pool = code.op("mov.u64", Type::U64, &[&layout.pool()]);
+        let wide_slot = code.op("cvt.u64.u32", Type::U64, &[&slot]);
+        code.op("mad.lo.u64", Type::U64, &[&wide_slot, &layout.slot_bytes.to_string(), &pool])
+    }
+
+    /// A thread that ends holds its block's slot no more.
+    pub(super) fn release_slot(&mut self) {
+        if let Some(holders) = &self.holders {
+            self.code.line("fence.sc.gpu");
+            self.code.line(format!("red.global.add.s32 [{holders}], -1"));
+        }
+    }
+
+    /// Clears a buffer's flags, which are in `space`. The threads of a block share the work for a shared buffer.
+    fn clear(&mut self, position: usize, space: Space, start: &str) {
+        let buffer = &self.kernel.buffers[position];
+        let is_shared = buffer.space == Space::Shared;
+        let first = if is_shared { self.thread() } else { "0".to_owned() };
+        let threads = if is_shared { ir::cells(self.kernel.threads) } else { 1 };
+        let [again, done] = ["clear", "cleared"].map(|label| format!("${label}{position}"));
+        let code = &mut self.code;
+        let at = code.op("mad.wide.u32", Type::U64, &[&first, "8", start]);
+        let end = code.op("add.u64", Type::U64, &[start, &flag_bytes(buffer).to_string()]);
         code.label(&again);
         let is_done = code.op("setp.ge.u64", Type::Pred, &[&at, &end]);
         code.line(format!("@{is_done} bra {done}"));
@@ -91,7 +118,7 @@ impl Writer<'_> {
             };
             let other = &self.buffers[buffer];
             pick(Type::U64, &other.start, &mut located.start);
-            other.flags.iter().zip(&mut located.flags).for_each(|(new, old)| pick(Type::U64, new, old));
+            other.flags.iter().zip(&mut located.flags).for_each(|((_, new), (_, old))| pick(Type::U64, new, old));
             other.extents.iter().zip(&mut located.extents).for_each(|(new, old)| pick(Type::U32, new, old));
         }
         located
@@ -107,8 +134,9 @@ impl Writer<'_> {
             offset =
                 Some(offset.map_or(index.clone(), |it| self.code.op("mad.lo.u32", Type::U32, &[&it, extent, &index])));
         }
-        let (offset, space) = (offset.unwrap_or_default(), space_name(buffer.space));
-        if let Some(flags) = &located.flags {
+        let offset = offset.unwrap_or_default();
+        if let Some((space, flags)) = &located.flags {
+            let space = space_name(*space);
             let flag = self.code.op("mad.wide.u32", Type::U64, &[&offset, "1", flags]);
             if is_store {
                 self.code.line(format!("st.{space}.u8 [{flag}], 1"));

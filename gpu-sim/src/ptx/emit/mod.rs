@@ -3,6 +3,7 @@
 //! An entry takes each buffer that a launch gives as a pointer followed by its extents, and then the scalars.
 
 mod arithmetic;
+mod layout;
 mod maths;
 mod memory;
 
@@ -22,11 +23,21 @@ pub struct Emitted {
     pub entries: Vec<(String, u32)>,
 }
 
-/// Writes kernels for warps of 32 lanes. If `checks`, each fault but a race is a `trap`. `locate` gives the source of
-/// a site in the kernel at a position.
+/// The memory that a machine allows.
+#[derive(Clone, Copy, Debug)]
+pub struct Room {
+    /// For one block.
+    pub shared_bytes: u32,
+    /// For one thread.
+    pub local_bytes: u32,
+}
+
+/// Writes kernels for warps of 32 lanes. If `checks`, each fault but a race is a `trap`. A kernel whose buffers fit the
+/// `room` fits it as PTX too. `locate` gives the source of a site in the kernel at a position.
 pub fn emit(
     kernels: &[Kernel],
     checks: bool,
+    room: Room,
     locate: impl Fn(usize, Site) -> Option<SourceLine>,
 ) -> Result<Emitted, Invalid> {
     let (mut names, mut entries, mut bodies) = (HashSet::new(), Vec::new(), String::new());
@@ -41,7 +52,9 @@ pub fn emit(
             name.push('_');
         }
         let mut writer = Writer::new(kernel, checks);
-        let (parameters, dynamic_bytes) = writer.prologue();
+        let layout = layout::Layout::new(kernel, &name, checks, room);
+        let parameters = writer.prologue(&layout);
+        bodies += &layout.module_variables();
         writer.blocks(|site| {
             let SourceLine { file, line, column } = locate(position, site)?;
             files.extend((!files.contains(&file)).then(|| file.clone()));
@@ -54,7 +67,7 @@ pub fn emit(
             writer.code.body()
         );
         functions.extend(writer.functions);
-        entries.push((name, dynamic_bytes));
+        entries.push((name, layout.dynamic_bytes as u32));
     }
     let mut text = ".version 6.4\n.target sm_70\n.address_size 64\n".to_owned();
     for (number, file) in (1..).zip(&files) {
@@ -62,7 +75,7 @@ pub fn emit(
         _ = writeln!(text, ".file {number} \"{}\"", file.replace('\\', "/").replace(|it| !is_safe(it), "?"));
     }
     if entries.iter().any(|it| it.1 > 0) {
-        _ = writeln!(text, ".extern .shared .align 8 .b8 {}[];", memory::DYNAMIC);
+        _ = writeln!(text, ".extern .shared .align 8 .b8 {}[];", layout::DYNAMIC);
     }
     Ok(Emitted { text: text + &maths::library(&functions) + &bodies, entries })
 }
@@ -139,19 +152,21 @@ struct Writer<'k> {
     preset: HashMap<Operand, String>,
     buffers: Vec<memory::Located>,
     functions: BTreeSet<maths::Function>,
+    /// The address of the count of threads that hold the block's slot in the pool of flags, if it has one.
+    holders: Option<String>,
 }
 
 impl<'k> Writer<'k> {
     fn new(kernel: &'k Kernel, checks: bool) -> Self {
         let (code, (preset, buffers, functions)) =
             (Code { text: String::new(), registers: kernel.registers.len() }, Default::default());
-        Self { kernel, checks, code, preset, buffers, functions }
+        Self { kernel, checks, code, preset, buffers, functions, holders: None }
     }
 
-    /// Gives the declarations of the parameters, and the bytes of dynamic shared memory.
-    fn prologue(&mut self) -> (Vec<String>, u32) {
+    /// Gives the declarations of the parameters.
+    fn prologue(&mut self, layout: &layout::Layout) -> Vec<String> {
         let (kernel, mut parameters) = (self.kernel, Vec::new());
-        let dynamic_bytes = self.locate_buffers(&mut parameters);
+        self.locate_buffers(layout, &mut parameters);
         for (position, (name, ty)) in kernel.params.iter().enumerate() {
             let value = self.parameter(&mut parameters, name, *ty);
             self.preset.insert(Operand::Param(position), value);
@@ -165,7 +180,7 @@ impl<'k> Writer<'k> {
         for to in crate::engine::read_first(kernel) {
             self.code.line(format!("mov.{} {}, 0", untyped(kernel.registers[to.0]), self.register(to)));
         }
-        (parameters, dynamic_bytes)
+        parameters
     }
 
     /// Declares a parameter and loads it.
@@ -251,8 +266,13 @@ impl<'k> Writer<'k> {
                     });
                     if falls { then } else { otherwise }
                 }
-                End::Barrier | End::Exit => {
-                    self.code.line(if block.end == End::Exit { "ret" } else { "bar.sync 0" });
+                End::Barrier => {
+                    self.code.line("bar.sync 0");
+                    number + 1
+                }
+                End::Exit => {
+                    self.release_slot();
+                    self.code.line("ret");
                     number + 1
                 }
             };

@@ -31,7 +31,7 @@ impl<'m> Lowerer<'m> {
     pub(super) fn check_threads(&self, function: &Function) -> Lowering {
         let (threads, name) = (ir::cells(self.kernel.threads), &self.kernel.name);
         if !(1..=self.machine.max_threads.into()).contains(&threads) {
-            let (machine, most) = (&self.machine.name, self.machine.max_threads);
+            let (machine, most) = (self.machine, self.machine.max_threads);
             return Err(refused(format!(
                 "a block has {threads} threads, and on `{machine}` must have from 1 to {most}"
             )));

@@ -231,7 +231,7 @@ impl<'m> Lowerer<'m> {
         }
         let machine = self.machine;
         let limits = [
-            (Space::Shared, machine.shared_bytes, "a block needs", "shared"),
+            (Space::Shared, machine.block_shared_bytes(), "a block needs", "shared"),
             (Space::Local, machine.local_bytes, "a thread needs", "local"),
             (Space::Constant, machine.constant_bytes, "the kernel needs", "constant"),
         ];
@@ -239,7 +239,7 @@ impl<'m> Lowerer<'m> {
             let sizes = self.kernel.buffers.iter().zip(&self.variables.sizes).filter(|it| it.0.space == space);
             let bytes = sizes.map(|it| u64::from(*it.1)).sum::<u64>().max(self.kernel.own_bytes(space));
             if bytes > most.into() {
-                let message = format!("{who} {bytes} bytes of {name} memory, and `{}` has {most}", machine.name);
+                let message = format!("{who} {bytes} bytes of {name} memory, and `{machine}` allows {most}");
                 return Err(Error::new(ErrorKind::Call, message));
             }
         }
