@@ -55,4 +55,4 @@ pub use rules::{Rule, reduction_rules};
 pub use schedule::{Lockstep, Random, Recorded, Replay, Schedule, Sequential};
 pub use state::{Outcome, State, Transfers};
 pub use survey::Survey;
-pub use variant::{Absence, Standard, VARIANTS, Variant};
+pub use variant::{Absence, Standard, VARIANTS, Variant, combined};

@@ -1,6 +1,7 @@
 //! Variants of the dynamic semantics: the premises of the rules that an experiment may change.
 
 use std::fmt::Debug;
+use std::sync::LazyLock;
 
 use heddle_calculus::term::Scope;
 use heddle_calculus::{Scalar, ScalarType, Space};
@@ -51,6 +52,12 @@ pub trait Variant: Debug + Sync {
     /// What a `shared` or `local` cell holds before it is written. With `None`, reading it traps.
     fn initial_value(&self, _space: Space, _element: ScalarType) -> Option<Scalar> {
         None
+    }
+
+    /// The built-in variants that it combines, if there are several.
+    #[doc(hidden)]
+    fn parts(&self) -> &[&'static dyn Variant] {
+        &[]
     }
 }
 
@@ -108,3 +115,69 @@ impl Variant for UnifiedMemory {
 
 /// The built-in variants: `standard`, `warp-synchronous`, `exited-threads-arrive` and `unified-memory`.
 pub const VARIANTS: &[&dyn Variant] = &[&Standard, &WarpSynchronous, &ExitedThreadsArrive, &UnifiedMemory];
+
+/// Several variants at once. A premise is as in the first of them that changes it.
+#[derive(Debug)]
+struct Combined {
+    name: String,
+    parts: Vec<&'static dyn Variant>,
+}
+
+impl Combined {
+    fn answer<T: PartialEq>(&self, premise: impl Fn(&dyn Variant) -> T) -> T {
+        let standard = premise(&Standard);
+        self.parts.iter().map(|&part| premise(part)).find(|answer| *answer != standard).unwrap_or(standard)
+    }
+}
+
+impl Variant for Combined {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn may_access(&self, actor: Actor, kind: AccessKind, space: Space) -> bool {
+        self.answer(|variant| variant.may_access(actor, kind, space))
+    }
+
+    fn excuses(&self, scope: Scope, absence: Absence) -> bool {
+        self.answer(|variant| variant.excuses(scope, absence))
+    }
+
+    fn orders(&self, rule: Rule) -> bool {
+        self.answer(|variant| variant.orders(rule))
+    }
+
+    fn runs_in_lockstep(&self) -> bool {
+        self.answer(|variant| variant.runs_in_lockstep())
+    }
+
+    fn initial_value(&self, space: Space, element: ScalarType) -> Option<Scalar> {
+        self.answer(|variant| variant.initial_value(space, element))
+    }
+
+    fn parts(&self) -> &[&'static dyn Variant] {
+        &self.parts
+    }
+}
+
+/// The semantics with the changes of all these built-in variants, or combinations of them. Its name joins theirs with `+`,
+/// in the order of [`VARIANTS`].
+pub fn combined(variants: &[&dyn Variant]) -> &'static dyn Variant {
+    const CHANGES: &[&dyn Variant] = VARIANTS.split_at(1).1;
+    /// Bit `n` of a position says whether the combination there has change `n`.
+    static ALL: LazyLock<Vec<Combined>> = LazyLock::new(|| {
+        let combination = |bits: usize| {
+            let parts: Vec<_> = (0..CHANGES.len()).filter(|n| bits >> n & 1 == 1).map(|n| CHANGES[n]).collect();
+            Combined { name: parts.iter().map(|part| part.name()).collect::<Vec<_>>().join("+"), parts }
+        };
+        (0..1 << CHANGES.len()).map(combination).collect()
+    });
+    let names = || variants.iter().flat_map(|variant| variant.name().split('+'));
+    let bits: usize =
+        (0..CHANGES.len()).filter(|&n| names().any(|name| name == CHANGES[n].name())).map(|n| 1 << n).sum();
+    match ALL[bits].parts[..] {
+        [] => &Standard,
+        [only] => only,
+        _ => &ALL[bits],
+    }
+}

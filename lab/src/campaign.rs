@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use heddle_calculus::{CheckOptions, Checked, Code, Ending, Program, typing_rules};
-use heddle_interpreter::{Explorer, Reached, Rule, Standard, Variant};
+use heddle_interpreter::{Explorer, Reached, Rule, Standard, Variant, combined};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -92,6 +92,8 @@ struct TestedRun {
     has_launched: bool,
     /// Whether the full checker would have refused it.
     is_admitted: bool,
+    /// The dropped premises and the variants that it needed.
+    needed: Vec<String>,
 }
 
 /// Stands for a failure before any property is tested.
@@ -119,6 +121,16 @@ impl<'a> Campaign<'a> {
     #[doc(hidden)]
     pub fn is_experiment(&self) -> bool {
         !self.without.is_empty() || self.variant.name() != Standard.name()
+    }
+
+    /// Each variant of the experiment, by name, with the semantics that lacks just that one.
+    fn rivals(&self) -> Vec<(&'a str, &'static dyn Variant)> {
+        let parts = self.variant.parts();
+        if parts.is_empty() && self.variant.name() != Standard.name() {
+            return vec![(self.variant.name(), &Standard)];
+        }
+        let all_but = |name| parts.iter().copied().filter(|part| part.name() != name).collect::<Vec<_>>();
+        parts.iter().map(|part| (part.name(), combined(&all_but(part.name())))).collect()
     }
 
     fn chosen(&self) -> Vec<&'a dyn Property> {
@@ -164,7 +176,9 @@ impl<'a> Campaign<'a> {
             warp: self.warp,
             properties: sorted(self.properties.iter().map(|it| it.name().to_owned()).collect()),
         };
+        let variants = self.rivals().into_iter().map(|(name, _)| name.to_owned());
         let tally = Tally {
+            needed: experiment.without.iter().cloned().chain(variants).map(|name| (name, 0)).collect(),
             endings: ["ok", "trap", "stuck", "limit"].map(|it| (it.to_owned(), 0)).into(),
             properties: properties.iter().map(|it| (it.name().to_owned(), 0)).collect(),
             typing_rules: typing_rules().iter().map(|it| (it.name.to_owned(), 0)).collect(),
@@ -230,7 +244,7 @@ impl<'a> Campaign<'a> {
                 }
             }
             if is_accepted {
-                trial.note_run(&subject);
+                trial.note_run(&subject, &self.rivals());
             }
             if is_accepted || trial.failure.is_some() {
                 break;
@@ -295,7 +309,7 @@ impl<'a> Campaign<'a> {
 }
 
 impl Trial<'_> {
-    fn note_run(&mut self, subject: &Subject<'_>) {
+    fn note_run(&mut self, subject: &Subject<'_>, rivals: &[(&str, &dyn Variant)]) {
         self.typing_rules.extend(subject.checked.iter().flat_map(|it| &it.rules));
         self.run = guarded(|| {
             let run = subject.any_run();
@@ -308,10 +322,25 @@ impl Trial<'_> {
             let is_admitted =
                 !subject.options.without.is_empty() && subject.program.check(&CheckOptions::default()).is_err();
             let has_launched = run.fired[Rule::Start as usize] > 0 || subject.has_launched_lowered.get();
-            TestedRun { status, fired: run.fired.clone(), has_launched, is_admitted }
+            let premises = if is_admitted { needed_premises(subject) } else { Vec::new() };
+            let own = (!rivals.is_empty()).then(|| subject.course_under(subject.variant));
+            let variants =
+                rivals.iter().filter(|(_, rival)| Some(subject.course_under(*rival)) != own).map(|(name, _)| *name);
+            let needed = premises.into_iter().chain(variants).map(str::to_owned).collect();
+            TestedRun { status, fired: run.fired.clone(), has_launched, is_admitted, needed }
         })
         .ok();
     }
+}
+
+/// Of a program that the full checker refuses: the dropped premises that would each refuse it, if put back alone.
+fn needed_premises(subject: &Subject<'_>) -> Vec<&'static str> {
+    let dropped: Vec<_> = Code::ALL.iter().copied().filter(|code| subject.options.without.contains(code)).collect();
+    let is_needed = |premise: &&Code| {
+        let others: Vec<_> = dropped.iter().copied().filter(|other| other != *premise).collect();
+        others.is_empty() || subject.program.check(&CheckOptions::without(&others)).is_err()
+    };
+    dropped.iter().filter(is_needed).map(|premise| premise.name()).collect()
 }
 
 /// Whether a short search finds it stuck, though it has more states. Many threads that race have millions.
@@ -329,9 +358,10 @@ fn add_up(trials: &[Trial<'_>], tally: &mut Tally) {
         tally.rejected += trial.rejected;
         trial.held.iter().for_each(|name| count(&mut tally.properties, name, 1));
         trial.typing_rules.iter().for_each(|&name| *typing_rules.entry(name).or_default() += 1);
-        let Some(TestedRun { status, fired, has_launched, is_admitted }) = &trial.run else { continue };
+        let Some(TestedRun { status, fired, has_launched, is_admitted, needed }) = &trial.run else { continue };
         tally.tested += 1;
         tally.admitted += u64::from(*is_admitted);
+        needed.iter().for_each(|name| count(&mut tally.needed, name, 1));
         tally.never_launched += u64::from(!has_launched);
         tally.ran_kernel_ok += u64::from(*has_launched && *status == "ok");
         count(&mut tally.endings, status, 1);

@@ -87,6 +87,10 @@ pub struct Tally {
     pub rejected: u64,
     /// Of those tested, the ones that only a dropped premise let through.
     pub admitted: u64,
+    /// For each dropped premise and each variant, how many of those tested needed it: the checker refuses them with that
+    /// premise back, or they run otherwise without that variant.
+    #[serde(default)]
+    pub needed: BTreeMap<String, u64>,
     /// Of those tested, the ones that ran a kernel, as written or once lowered, and ended `ok`.
     pub ran_kernel_ok: u64,
     /// Of those tested, the ones that started no block, as written or once lowered.
@@ -119,10 +123,14 @@ impl Tally {
         ];
         let more = [other.tested, other.rejected, other.admitted, other.ran_kernel_ok, other.never_launched];
         totals.into_iter().zip(more).for_each(|(total, more)| *total = total.saturating_add(more));
-        let tables = [&mut self.endings, &mut self.properties, &mut self.typing_rules, &mut self.reduction_rules];
-        for (table, more) in
-            tables.into_iter().zip([&other.endings, &other.properties, &other.typing_rules, &other.reduction_rules])
-        {
+        let tables = [
+            (&mut self.needed, &other.needed),
+            (&mut self.endings, &other.endings),
+            (&mut self.properties, &other.properties),
+            (&mut self.typing_rules, &other.typing_rules),
+            (&mut self.reduction_rules, &other.reduction_rules),
+        ];
+        for (table, more) in tables {
             more.iter().for_each(|(name, &more)| count(table, name, more));
         }
     }
@@ -211,7 +219,6 @@ impl Report {
     }
 
     /// Why finding no counterexample shows nothing, if it does not.
-    #[doc(hidden)]
     pub fn vacuity(&self) -> Option<String> {
         let is_untested = |name: &&String| self.tally.properties.get(*name).is_none_or(|&count| count == 0);
         if self.counterexample.is_some() {
@@ -220,9 +227,16 @@ impl Report {
             Some("no program was tested".to_owned())
         } else if let Some(name) = self.experiment.properties.iter().find(is_untested) {
             Some(format!("`{name}` applied to none of the programs"))
+        } else if !self.experiment.without.is_empty() && self.tally.admitted == 0 {
+            Some("the full checker accepts every program that was tested".to_owned())
+        } else if let Some((name, _)) = self.tally.needed.iter().find(|(_, count)| **count == 0) {
+            Some(if self.experiment.without.contains(name) {
+                format!("no program that was tested needs `{name}` dropped")
+            } else {
+                format!("every program that the checker accepted runs the same without `{name}`")
+            })
         } else {
-            let needs_more = !self.experiment.without.is_empty() && self.tally.admitted == 0;
-            needs_more.then(|| "the full checker accepts every program that was tested".to_owned())
+            (self.tally.never_launched == self.tally.tested).then(|| "no program launched a kernel".to_owned())
         }
     }
 }

@@ -1,11 +1,13 @@
 //! One program under test, with the runs that several properties share.
 
 use std::cell::{Cell, OnceCell};
+use std::hash::{Hash, Hasher};
 
 use heddle_calculus::{CheckOptions, Checked, Diagnostic, Program};
 use heddle_compiler::{RunError, Runner, Simulation};
 use heddle_gpu_sim::Counters;
-use heddle_interpreter::{Access, Limits, Lockstep, Observer, Outcome, Rule, Schedule, State, Step, Variant};
+use heddle_interpreter::{Access, Limits, Lockstep, Observer, Outcome, Random, Rule, Schedule, State, Step, Variant};
+use rustc_hash::FxHasher;
 
 use crate::Case;
 use crate::properties::Requests;
@@ -68,6 +70,20 @@ impl Observer for Watcher<'_> {
     }
 }
 
+#[derive(Default)]
+struct Order(FxHasher);
+
+impl Observer for Order {
+    fn step(&mut self, step: Step) {
+        step.actor.hash(&mut self.0);
+    }
+}
+
+fn finish(mut state: State<'_>, schedule: &mut dyn Schedule, observer: &mut dyn Observer) -> Outcome {
+    state.run(schedule, observer, u64::MAX).expect("a schedule picks only enabled actors");
+    state.outcome().expect("the steps are limited").clone()
+}
+
 impl<'a> Subject<'a> {
     /// Reads and checks a program whose `main` takes no arguments.
     #[doc(hidden)]
@@ -99,7 +115,11 @@ impl<'a> Subject<'a> {
 
     /// The state that a run starts from, under the variant.
     pub fn start(&self) -> State<'_> {
-        State::new(&self.program, &[], Self::limits()).expect("it has started once").under(self.variant)
+        self.start_under(self.variant)
+    }
+
+    fn start_under<'s>(&'s self, variant: &'s dyn Variant) -> State<'s> {
+        State::new(&self.program, &[], Self::limits()).expect("it has started once").under(variant)
     }
 
     /// How a run under a schedule ends.
@@ -107,9 +127,14 @@ impl<'a> Subject<'a> {
     /// # Panics
     /// If the schedule picks an actor that cannot step.
     pub fn run(&self, schedule: &mut dyn Schedule, observer: &mut dyn Observer) -> Outcome {
-        let mut state = self.start();
-        state.run(schedule, observer, u64::MAX).expect("a schedule picks only enabled actors");
-        state.outcome().expect("the steps are limited").clone()
+        finish(self.start(), schedule, observer)
+    }
+
+    /// How a run under a semantics and the subject's random schedule ends, and a hash of who took each step.
+    pub(crate) fn course_under(&self, variant: &dyn Variant) -> (Outcome, u64) {
+        let mut order = Order::default();
+        let outcome = finish(self.start_under(variant), &mut Random::new(self.seed), &mut order);
+        (outcome, order.0.finish())
     }
 
     /// How the run in lockstep ends.

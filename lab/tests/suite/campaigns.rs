@@ -1,9 +1,10 @@
 //! Campaigns: shards, workers, vacuity and failures of every sort.
 
 use heddle_calculus::Code;
+use heddle_interpreter::combined;
 use heddle_lab::{Property, Report, Subject, Verdict};
 
-use crate::support::{campaign, property, survives};
+use crate::support::{campaign, property, survives, variant};
 
 fn merged(seed: u64, tests: u64, without: &[Code], shards: &[&str]) -> Report {
     let reports = shards.iter().map(|shard| {
@@ -73,6 +74,24 @@ fn a_campaign_that_tests_nothing_says_so() {
     campaign.shard = "4/5".parse().unwrap();
     assert_eq!(campaign.run().vacuity().unwrap(), "no program was tested");
     assert!(merged(1, 1, &[Code::LoopLevels], &["1/1"]).vacuity().unwrap().contains("the full checker accepts"));
+}
+
+#[test]
+fn each_part_of_an_experiment_must_be_needed() {
+    let mut campaign = campaign(0, 150);
+    campaign.properties = vec![property("safety")];
+    campaign.variant = combined(&[variant("unified-memory"), variant("warp-synchronous")]);
+    campaign.without = vec![Code::LaneOrder];
+    let report = campaign.run();
+    assert!(report.vacuity().unwrap().contains("the same without `unified-memory`"), "{report:?}");
+    assert!(report.tally.needed["warp-synchronous"] >= report.tally.admitted, "{report:?}");
+
+    campaign.variant = variant("warp-synchronous");
+    survives(&campaign);
+    // A warp of one lane is always in lockstep.
+    campaign.warp = Some(1);
+    campaign.without = vec![];
+    assert!(campaign.run().vacuity().unwrap().contains("the same without `warp-synchronous`"));
 }
 
 #[test]

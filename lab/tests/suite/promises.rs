@@ -31,7 +31,10 @@ fn the_type_system_is_sound_under_each_built_in_variant() {
     for &variant in &VARIANTS[1..] {
         let mut campaign = campaign(3, 200);
         campaign.variant = variant;
-        assert!(survives(&campaign).tally.ran_kernel_ok >= 140);
+        let report = campaign.run();
+        assert!(report.counterexample.is_none() && report.tally.ran_kernel_ok >= 140, "{report:?}");
+        // The full checker lets no thread miss a barrier, and keeps the host from device memory.
+        assert_eq!(report.vacuity().is_none(), variant.name() == "warp-synchronous", "{report:?}");
     }
 }
 
