@@ -84,6 +84,12 @@ impl Sources {
         &self.file(file).name
     }
 
+    /// The name of each text.
+    #[doc(hidden)]
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(|file| file.name.as_str())
+    }
+
     /// The whole text.
     pub fn text(&self, file: FileId) -> &str {
         &self.file(file).text

@@ -127,6 +127,7 @@ impl Elaborator<'_> {
             }
             None => return Err(self.undefined(name)),
         };
+        self.mentions.note(name, super::reach::Namespace::Terms);
         let head = self.kernel_head(index)?;
         let declared = self.kernels.items[index].name.span;
         let lists = [(head.params.len(), "argument", arguments), (head.rank, "grid dimension", blocks)];

@@ -136,6 +136,8 @@ impl Elaborator<'_> {
             return Err(Diagnostic::new(Code::TypeMatch, format!("`{}` is not a struct", name.text)).at(name.span));
         };
         let order = field_order(&ty, fields, span)?;
+        let shorthands = fields.iter().filter(|(field, value)| field.span == value.span);
+        self.mentions.shorthands.extend(shorthands.map(|(field, _)| field.span));
         Ok(Term::new(span, Form::Struct { ty, order }, self.exprs(fields.iter().map(|(_, value)| value))?))
     }
 }

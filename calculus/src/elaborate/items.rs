@@ -25,7 +25,7 @@ pub fn leaves_visible(of_machine: &[Constant], Name { text, span }: &Name) -> El
 }
 
 impl Elaborator<'_> {
-    pub(super) fn program(mut self, root: FileId) -> Elaborated<Program> {
+    pub(super) fn program(mut self, root: FileId) -> Elaborated<(Program, super::reach::Mentions)> {
         (0..self.types.items.len()).try_for_each(|n| self.type_item(n).map(drop))?;
         (0..self.constant_items.items.len()).try_for_each(|n| self.constant(n).map(drop))?;
         let kernels = (0..self.kernels.items.len()).map(|n| self.kernel(n, root)).collect::<Elaborated<_>>()?;
@@ -36,7 +36,7 @@ impl Elaborator<'_> {
             let Name { text: name, span } = item.name.clone();
             Function { name, span, signature: signature.done().clone(), body: Arc::unwrap_or_clone(body) }
         });
-        Ok(Program {
+        let program = Program {
             target: self.target,
             structs: self.structs,
             constants: self.constants,
@@ -49,7 +49,8 @@ impl Elaborator<'_> {
             },
             misfits: self.misfits,
             is_open: false,
-        })
+        };
+        Ok((program, self.mentions))
     }
 
     /// The position among the program's constants of the `const` item at `index`.

@@ -9,20 +9,24 @@ mod calls;
 mod carry;
 mod evaluate;
 mod exprs;
+mod history;
 mod input;
 mod items;
 mod library;
 mod literals;
 mod load;
 mod names;
+mod reach;
 mod session;
 mod sugar;
 mod types;
 mod unify;
+mod versions;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub use history::{History, Script};
 pub use input::Input;
 pub use load::{Loaded, Loader, Settings};
 pub use names::is_built_in;
@@ -46,7 +50,7 @@ impl Program {
         let items = load::items(sources, root, loader)?;
         let items: Vec<_> = items.iter().collect();
         let overrides = load::overrides(sources, &items, settings)?;
-        Elaborator::new(&items, &overrides, settings.target)?.program(root)
+        Elaborator::new(&items, &overrides, settings.target)?.program(root).map(|(program, _)| program)
     }
 
     /// Reads a program that is one text and uses no file.
@@ -131,6 +135,7 @@ struct Elaborator<'a> {
     constants: Vec<Constant>,
     lambdas: Vec<Option<Arc<Lambda>>>,
     misfits: Vec<Diagnostic>,
+    mentions: reach::Mentions,
     context: Context,
 }
 
@@ -151,6 +156,7 @@ impl<'a> Elaborator<'a> {
             constants: items::machine_constants(target),
             lambdas: Vec::new(),
             misfits: Vec::new(),
+            mentions: reach::Mentions::default(),
             context: Context::default(),
         };
         let names_a_type = |item: &&&ast::Item| matches!(item.kind, ItemKind::Alias(_) | ItemKind::Struct(_));

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::calls::Callable;
+use super::reach::Namespace;
 use super::{Elaborated, Elaborator, Global};
 use crate::syntax::ast::{self, Name};
 use crate::term::{Form, Id, Local, Pattern, Slot, Term};
@@ -189,6 +190,9 @@ impl Elaborator<'_> {
                 return self.builtin_as_closure(builtin, name);
             }
         };
+        if matches!(form, Form::Const(_) | Form::Value(_)) {
+            self.mentions.note(name, Namespace::Terms);
+        }
         Ok(Term::new(name.span, form, Vec::new()))
     }
 

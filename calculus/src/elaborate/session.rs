@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use super::carry::{carried, is_current};
 use super::input::{Phrase, VALUE};
+use super::reach::{Namespace, Reach};
 use super::{Elaborated, Elaborator, Input, Loader, Settings, load, names};
-use crate::syntax::ast::{Item, ItemKind};
-use crate::term::Slot;
+use crate::syntax::ast::{Expr, Item, ItemKind};
+use crate::term::{Body, Form, Slot};
 use crate::{BufferType, Code, Diagnostic, Extents, FileId, Program, Sources, Span, Type, Value};
 
 /// A variable of a session.
@@ -29,6 +30,7 @@ pub struct Variable {
 #[derive(Debug)]
 struct Compiled {
     program: Program,
+    reach: Reach,
     /// The inputs that are functions of the program. The last is its `main`.
     phrases: Vec<Arc<Phrase>>,
 }
@@ -48,6 +50,16 @@ impl Prepared {
     pub fn program(&self) -> &Program {
         &self.compiled.program
     }
+
+    pub(super) fn reach(&self) -> &Reach {
+        &self.compiled.reach
+    }
+
+    /// The session's variables that the statements name.
+    pub(super) fn given(&self) -> impl Iterator<Item = (&str, &Type)> {
+        let own = self.compiled.phrases.last().into_iter();
+        own.flat_map(|phrase| &phrase.given).map(|(name, ty, _)| (name.as_str(), ty))
+    }
 }
 
 /// What has been defined and bound so far. A clone is cheap, so a failed input can be undone.
@@ -58,11 +70,11 @@ pub struct Session {
 }
 
 fn names_a_type(item: &Item) -> bool {
-    matches!(item.kind, ItemKind::Alias(_) | ItemKind::Struct(_))
+    Namespace::of(item) == Namespace::Types
 }
 
 /// The words of some code, each with whether it follows `launch`.
-fn words(text: &str) -> impl Iterator<Item = (&str, bool)> {
+pub(super) fn words(text: &str) -> impl Iterator<Item = (&str, bool)> {
     let code = text.lines().map(|line| line.split("//").next().unwrap_or(line));
     let words = code.flat_map(|line| {
         line.split(|c: char| c.is_ascii() && !c.is_ascii_alphanumeric() && c != '_' || c.is_whitespace())
@@ -72,8 +84,18 @@ fn words(text: &str) -> impl Iterator<Item = (&str, bool)> {
         .scan(false, |follows, word| Some((word, std::mem::replace(follows, word == "launch"))))
 }
 
-fn text(sources: &Sources, span: Span) -> &str {
+pub(super) fn text(sources: &Sources, span: Span) -> &str {
     &sources.text(span.file)[span.range()]
+}
+
+/// The variables that a body reads, assigns or captures.
+fn slots_used(body: &Body) -> HashSet<usize> {
+    let slots = body.term.descendants().flat_map(|term| match &term.form {
+        Form::Var(slot) | Form::Assign { slot, .. } => vec![slot.0],
+        Form::Lambda(lambda) => lambda.captures.iter().map(|(outer, _)| outer.0).collect(),
+        _ => Vec::new(),
+    });
+    slots.collect()
 }
 
 /// A `var` may be given a longer array by a later input.
@@ -89,6 +111,10 @@ impl Session {
     /// The name and the text of each definition, oldest first.
     pub fn definitions(&self) -> impl Iterator<Item = (&str, Span)> {
         self.items.iter().map(|item| (&item.name.text[..], item.span))
+    }
+
+    pub(super) fn items(&self) -> &[Arc<Item>] {
+        &self.items
     }
 
     /// The variables, oldest first.
@@ -139,7 +165,7 @@ impl Session {
     }
 
     /// The items that these words may name, and those that they may in turn.
-    fn reached<'s>(&self, sources: &'s Sources, mut pending: Vec<(&'s str, bool)>) -> Vec<&Item> {
+    fn reached<'s>(&self, sources: &'s Sources, mut pending: Vec<(&'s str, bool)>) -> Vec<Arc<Item>> {
         let (mut is_reached, mut seen) = (vec![false; self.items.len()], HashSet::new());
         let keys = self.items.iter().map(|it| (&it.name.text[..], names_a_type(it)));
         let positions: rustc_hash::FxHashMap<_, _> = keys.zip(0..self.items.len()).collect();
@@ -155,13 +181,22 @@ impl Session {
                 }
             }
         }
-        self.items.iter().zip(is_reached).filter(|(_, is_reached)| *is_reached).map(|(item, _)| &**item).collect()
+        self.items.iter().zip(is_reached).filter(|(_, is_reached)| *is_reached).map(|(item, _)| item.clone()).collect()
     }
 
     /// The program of these definitions and of all that they reach. An override of another name plays no part.
     pub fn program(&self, sources: &mut Sources, settings: &Settings, names: &[String]) -> Elaborated<Program> {
+        self.reach(sources, settings, names).map(|(program, _)| program)
+    }
+
+    pub(super) fn reach(
+        &self,
+        sources: &mut Sources,
+        settings: &Settings,
+        names: &[String],
+    ) -> Elaborated<(Program, Reach)> {
         let roots = names.iter().map(|name| (name.clone(), true)).collect();
-        self.elaborate(sources, settings, roots, &[]).map(|(program, _)| program)
+        self.elaborate(sources, settings, roots, &[]).map(|(program, reach, _)| (program, reach))
     }
 
     fn elaborate(
@@ -170,21 +205,25 @@ impl Session {
         settings: &Settings,
         roots: Vec<(String, bool)>,
         phrases: &[Arc<Phrase>],
-    ) -> Elaborated<(Program, Vec<Slot>)> {
-        let items = self.reached(sources, roots.iter().map(|(word, is_launched)| (&word[..], *is_launched)).collect());
+    ) -> Elaborated<(Program, Reach, Vec<Slot>)> {
+        let reached =
+            self.reached(sources, roots.iter().map(|(word, is_launched)| (&word[..], *is_launched)).collect());
+        let items: Vec<_> = reached.iter().map(|item| &**item).collect();
         let mut settings = settings.clone();
         settings.overrides.retain(|(name, _)| items.iter().any(|it| it.name.text == *name));
         let overrides = load::overrides(sources, &items, &settings)?;
         let mut elaborator = Elaborator::new(&items, &overrides, settings.target)?;
         let (functions, mut set): (Vec<_>, Vec<_>) =
             phrases.iter().map(|it| elaborator.phrase(it)).collect::<Elaborated<_>>()?;
-        let mut program = elaborator.program(FileId::default())?;
+        let (mut program, mentions) = elaborator.program(FileId::default())?;
         program.kernels.iter_mut().for_each(|kernel| kernel.imported = false);
         if !functions.is_empty() {
             program.functions.extend(functions);
             (program.main, program.is_open) = (Some(program.functions.len() - 1), true);
         }
-        Ok((program, set.pop().unwrap_or_default()))
+        let own = phrases.iter().map(|phrase| phrase.block.span);
+        let reach = Reach::new(sources, reached, own, (mentions, &overrides), settings.target);
+        Ok((program, reach, set.pop().unwrap_or_default()))
     }
 
     /// Makes a program of the input's statements, unless it has none. Its `main` gives a tuple of the variables that they
@@ -213,6 +252,17 @@ impl Session {
         let Some(block) = &input.statements else { return Ok(None) };
         let own: HashSet<_> = words(text(sources, block.span)).map(|(word, _)| word).collect();
         let given: Vec<_> = self.variables.iter().filter(|it| own.contains(&it.name[..])).collect();
+        self.compile_given(sources, settings, (block, gives_variables), given).map(Some)
+    }
+
+    /// `given` has every variable that the statements may use.
+    fn compile_given(
+        &self,
+        sources: &mut Sources,
+        settings: &Settings,
+        (block, gives_variables): (&Arc<Expr>, bool),
+        given: Vec<&Variable>,
+    ) -> Elaborated<Prepared> {
         let mut phrases: Vec<_> = given.iter().flat_map(|it| &it.made_by).flat_map(|it| &it.phrases).cloned().collect();
         phrases.sort_by_key(|it| it.block.span);
         phrases.dedup_by_key(|it| it.block.span);
@@ -222,20 +272,32 @@ impl Session {
         let texts: Vec<_> = phrases.iter().map(|it| text(sources, it.block.span).to_owned()).chain(types).collect();
         let roots =
             texts.iter().flat_map(|it| words(it)).map(|(word, is_launched)| (word.to_owned(), is_launched)).collect();
-        let (program, set) =
+        let (program, reach, set) =
             self.elaborate(sources, settings, roots, &phrases).map_err(|it| self.with_suggestion(it, sources))?;
+        // A variable that is only bound again must not bring its old code or its old type along.
+        let used = slots_used(&program.functions[program.functions.len() - 1].body);
+        let is_wanted = |&(variable, slot): &(&Variable, usize)| {
+            used.contains(&slot) || variable.made_by.is_none() && is_current(&variable.ty, &program)
+        };
+        let wanted: Vec<_> = given.iter().copied().zip(0..).filter(is_wanted).map(|(variable, _)| variable).collect();
+        if wanted.len() < given.len() {
+            return self.compile_given(sources, settings, (block, gives_variables), wanted);
+        }
         let arguments = given.iter().map(|variable| {
-            let value = variable
-                .made_by
-                .as_ref()
-                .map_or(Some(variable.value.clone()), |it| carried(&variable.value, &it.program, &program));
+            let value = match &variable.made_by {
+                None => Some(variable.value.clone()),
+                Some(maker) if maker.reach.holds_in(&reach, sources) => {
+                    carried(&variable.value, &maker.program, &program)
+                }
+                Some(_) => None,
+            };
             value.filter(|_| is_current(&variable.ty, &program)).ok_or_else(|| {
                 let message = format!("`{}` was made from a definition that has since changed", variable.name);
                 Diagnostic::new(Code::Defined, message).at(block.span).advise("bind it again")
             })
         });
         let arguments = arguments.collect::<Elaborated<_>>()?;
-        Ok(Some(Prepared { arguments, compiled: Arc::new(Compiled { program, phrases }), set }))
+        Ok(Prepared { arguments, compiled: Arc::new(Compiled { program, reach, phrases }), set })
     }
 
     /// An input's program has only what it names, so a misspelt name is matched against the rest here.

@@ -44,7 +44,10 @@ impl Elaborator<'_> {
     pub(super) fn named_type(&mut self, name: &Name) -> Elaborated<Type> {
         match (ScalarType::from_name(&name.text), self.type_names.get(name.text.as_str())) {
             (Some(scalar), _) => Ok(Type::Scalar(scalar)),
-            (None, Some(&index)) => self.type_item(index),
+            (None, Some(&index)) => {
+                self.mentions.note(name, super::reach::Namespace::Types);
+                self.type_item(index)
+            }
             (None, None) => {
                 let error = Diagnostic::new(Code::Defined, format!("there is no type named `{}`", name.text));
                 let scalars = "the scalar types are `bool`, `i32`, `u32`, `i64`, `u64`, `f32` and `f64`";
