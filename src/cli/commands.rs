@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use clap::{Parser, Subcommand};
+use clap::{Arg, ArgAction, Parser, Subcommand};
 
 use crate::options::{
     CheckOptions, CompileOptions, ExploreOptions, FalsifyOptions, LowerCommand, MachinesOptions, RulesOptions,
@@ -19,7 +19,7 @@ The first writes the files that the example of each command reads.";
 
 /// Checks, interprets, compiles and simulates GPU programs. With no command, it starts the REPL.
 #[derive(Parser)]
-#[command(name = "heddle", version, max_term_width = 110, args_override_self = true, after_help = FIRST_STEPS)]
+#[command(name = "heddle", version, max_term_width = 110, after_help = FIRST_STEPS)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -90,7 +90,7 @@ pub fn gist(error: &clap::Error) -> String {
 }
 
 #[derive(Parser)]
-#[command(name = "heddle", max_term_width = 110, args_override_self = true)]
+#[command(name = "heddle", max_term_width = 110)]
 struct KernelCli {
     #[command(subcommand)]
     command: KernelCommand,
@@ -106,13 +106,36 @@ enum KernelCommand {
     Report(KernelReportOptions),
 }
 
+/// The options that name a file or a folder to write.
+const OUTPUTS: [&str; 4] = ["out", "record", "dot", "schedules"];
+
+/// An option that takes one value and is given again keeps the last, so that a script can override its own defaults.
+/// Where whoever repeats it would expect both to count, it is refused: for a file to write, and in a sweep, whose other
+/// options add to their lists.
+fn with_repeats(command: clap::Command) -> clap::Command {
+    let is_sweep = command.get_name() == "sweep";
+    let allow_repeat = |option: Arg| {
+        let name = option.get_id().clone();
+        let may_repeat = match option.get_action() {
+            ArgAction::Set => !OUTPUTS.contains(&name.as_str()) && (!is_sweep || name == "jobs"),
+            action => matches!(action, ArgAction::SetTrue),
+        };
+        if may_repeat && !option.is_positional() { option.overrides_with(name) } else { option }
+    };
+    command.mut_args(allow_repeat).mut_subcommands(with_repeats)
+}
+
+fn read<T: Parser>() -> Result<T, clap::Error> {
+    T::from_arg_matches(&with_repeats(T::command()).try_get_matches()?)
+}
+
 /// Reads the command line. `report` takes the options of `sim` if its file is PTX or CUDA.
 pub fn parse() -> Result<Cli, clap::Error> {
     let words: Vec<OsString> = std::env::args_os().skip(1).filter(|it| it != "--json").collect();
     let is_kernel = |word: &OsString| has_extension(word, "ptx") || has_extension(word, "cu") || word == "--blocks";
     if words.first().is_none_or(|it| it != "report") || !words.iter().any(is_kernel) {
-        return Cli::try_parse();
+        return read();
     }
-    let KernelCli { command: KernelCommand::Report(options), json } = KernelCli::try_parse()?;
+    let KernelCli { command: KernelCommand::Report(options), json } = read()?;
     Ok(Cli { command: Some(Command::KernelReport(options)), json })
 }

@@ -1,5 +1,6 @@
 //! `heddle explore`.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use heddle::data::{self, Json};
@@ -8,6 +9,7 @@ use heddle_interpreter::{Exploration, Explorer, Reached};
 use serde::Serialize;
 
 use crate::failure::{Details, Failure, Status};
+use crate::ledger::{self, Ledger};
 use crate::load::Unit;
 use crate::options::ExploreOptions;
 use crate::output::{Output, counted};
@@ -36,13 +38,8 @@ pub fn explore(options: &ExploreOptions, output: &mut Output) -> Result<(), Fail
     let unit = Unit::load(&start.file, &start.reading)?;
     let class = start.check(&unit)?.and_then(|checked| start.reading.verdict(&checked).1);
     output.field("determinism", class.map(|it| it.to_string()));
+    let ledger = check_outputs(options, &unit)?;
     let state = start.state(&unit, u64::MAX)?;
-    let unwritable = |path: &Path, cause: String| Failure::in_file("output", path, None, cause);
-    options.dot.iter().try_for_each(|path| data::probe(path).map_err(|it| unwritable(path, it.to_string())))?;
-    options
-        .schedules
-        .iter()
-        .try_for_each(|path| std::fs::create_dir_all(path).map_err(|it| unwritable(path, it.to_string())))?;
 
     let bar = Bar::new("exploring");
     let (mut explorer, on_states) =
@@ -54,18 +51,65 @@ pub fn explore(options: &ExploreOptions, output: &mut Output) -> Result<(), Fail
     let found = explorer.explore(&state);
     bar.close();
 
-    report(&found, &unit, options, output);
-    for (folder, (number, reached)) in
-        options.schedules.iter().flat_map(|it| std::iter::repeat(it).zip((1..).zip(&found.outcomes)))
-    {
-        schedule::save(&folder.join(format!("{number}.json")), &turns(reached))?;
-    }
+    let saved = options.schedules.iter().try_for_each(|folder| save_schedules(folder, &found, &ledger));
+    report(&found, &unit, options.schedules.as_deref().filter(|_| saved.is_ok()), output);
+    saved?;
     options.dot.iter().try_for_each(|path| crate::graph::save(path, &found, &unit))?;
     let failures = found.outcomes.iter().filter_map(|it| it.outcome.as_ref().err()).chain(&found.limit);
     let worst = failures.min_by_key(|it| {
         [Ending::Stuck, Ending::Trap].iter().position(|&ending| ending == it.code.ending()).unwrap_or(2)
     });
     worst.map_or(Ok(()), |failure| Err(unit.failure(failure)))
+}
+
+fn schedule_name(number: usize) -> String {
+    format!("{number}.json")
+}
+
+/// The number of the outcome whose schedule has this name.
+fn schedule_number(name: &str) -> Option<usize> {
+    let number = name.strip_suffix(".json")?.parse().ok()?;
+    (number > 0 && schedule_name(number) == name).then_some(number)
+}
+
+/// How many outcomes there are is not known yet, so no numbered file in the folder may be an input or the graph.
+fn check_outputs(options: &ExploreOptions, unit: &Unit) -> Result<Ledger, Failure> {
+    let mut ledger = options.start.ledger(unit)?;
+    let Some(folder) = &options.schedules else {
+        return options.dot.iter().try_for_each(|path| ledger.writes(path)).map(|()| ledger);
+    };
+    let graph = options.dot.as_deref().and_then(data::destination);
+    let graph_name = graph.and_then(|path| Some(path.file_name()?.to_str()?.to_owned()));
+    let names: BTreeSet<_> = ledger::names_in(folder).into_iter().chain(graph_name).collect();
+    for name in names.iter().filter(|&name| schedule_number(name).is_some_and(|number| number > 1)) {
+        ledger.reserves(&folder.join(name))?;
+    }
+    options.dot.iter().try_for_each(|path| ledger.reserves(path))?;
+    ledger.writes_in(folder, &[schedule_name(1)])?;
+    check_replaceable(folder, 1)?;
+    if let Some(path) = &options.dot {
+        data::probe(path).map_err(|cause| Failure::in_file("output", path, None, cause))?;
+    }
+    Ok(ledger)
+}
+
+/// The first `count` schedules may replace only schedules.
+fn check_replaceable(folder: &Path, count: usize) -> Result<(), Failure> {
+    let mut paths = (1..=count).map(|number| folder.join(schedule_name(number)));
+    paths.find(|path| path.exists() && !schedule::is_saved(path)).map_or(Ok(()), |path| {
+        let cause = "`explore` did not write this file, and needs its name; move it away, or choose another folder";
+        Err(Failure::in_file("output", &path, None, cause))
+    })
+}
+
+fn save_schedules(folder: &Path, found: &Exploration, ledger: &Ledger) -> Result<(), Failure> {
+    let count = found.outcomes.len();
+    check_replaceable(folder, count)?;
+    for (number, reached) in (1..).zip(&found.outcomes) {
+        schedule::save(&folder.join(schedule_name(number)), &turns(reached))?;
+    }
+    let is_beyond = |name: &str| schedule_number(name).is_some_and(|number| number > count);
+    ledger.remove_stale(folder, |name| is_beyond(name) && schedule::is_saved(&folder.join(name)))
 }
 
 fn turns(reached: &Reached) -> Vec<Turn> {
@@ -104,7 +148,7 @@ pub fn listing(found: &Exploration, sources: &Sources, with_schedules: bool, out
     }
 }
 
-fn report(found: &Exploration, unit: &Unit, options: &ExploreOptions, output: &mut Output) {
+fn report(found: &Exploration, unit: &Unit, saved_in: Option<&Path>, output: &mut Output) {
     listing(found, &unit.sources, true, output);
     output.list("outcomes", |output| {
         for reached in found.outcomes.iter().take(if output.is_json { usize::MAX } else { 0 }) {
@@ -114,7 +158,7 @@ fn report(found: &Exploration, unit: &Unit, options: &ExploreOptions, output: &m
             output.element(Entry { status, result, kind, error, schedule: schedule::json(&turns(reached)) });
         }
     });
-    match &options.schedules {
+    match saved_in {
         _ if found.outcomes.is_empty() => {}
         Some(folder) => {
             output.line(format!("to replay the first: run with `--schedule @{}`", folder.join("1.json").display()))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use heddle_interpreter::VARIANTS;
+use heddle_interpreter::{VARIANTS, combined};
 use heddle_lab::{Campaign, PROPERTIES, Report, Shard, Tally};
 use serde::Deserialize;
 
@@ -38,11 +38,12 @@ pub fn falsify(options: &FalsifyOptions, output: &mut Output) -> Result<(), Fail
         return Err(Failure::bad_input("report", format!("no file has shard {shard}")));
     }
     if let Some(cause) = report.vacuity() {
-        return Err(Failure::new(
-            Status::Limit,
-            "vacuous",
-            format!("this shows nothing, since {cause}; run more tests"),
-        ));
+        let has_idle_variant =
+            report.experiment.variant.split('+').any(|name| report.tally.needed.get(name) == Some(&0));
+        let other_way =
+            if has_idle_variant { ", or drop a premise that keeps programs from using the variant" } else { "" };
+        let message = format!("this shows nothing, since {cause}; run more tests{other_way}");
+        return Err(Failure::new(Status::Limit, "vacuous", message));
     }
     summary(&report, output);
     Ok(())
@@ -70,7 +71,7 @@ fn search(options: &FalsifyOptions) -> Result<Report, Failure> {
         None => campaign.tests * if options.without.is_empty() { 1 } else { 10 },
     };
     (campaign.seed, campaign.time, campaign.warp) = (options.seed, options.seconds, options.warp);
-    (campaign.without, campaign.variant) = (options.without.clone(), options.variant);
+    (campaign.without, campaign.variant) = (options.without.clone(), combined(&options.variants));
     campaign.shard = options.shard.unwrap_or(Shard::WHOLE);
     campaign.properties =
         PROPERTIES.iter().copied().filter(|it| options.properties.iter().any(|own| own.name() == it.name())).collect();
@@ -136,6 +137,9 @@ fn summary(Report { tally, experiment, .. }: &Report, output: &mut Output) {
     output.line(format!("  the checker refused {} more", grouped(tally.rejected)));
     if !experiment.without.is_empty() {
         output.line(format!("  the full checker would refuse {} of those that ran", grouped(tally.admitted)));
+    }
+    for (name, &count) in tally.needed.iter().filter(|(name, _)| !experiment.without.contains(name)) {
+        output.line(format!("  {} of those that ran would run otherwise without `{name}`", grouped(count)));
     }
     let tables = [
         ("programs by property", &tally.properties),

@@ -39,7 +39,7 @@ impl Starting {
     /// The state that a run starts from.
     pub fn state<'u>(&self, unit: &'u Unit, default_steps: u64) -> Result<State<'u>, Failure> {
         let state = State::new(&unit.program, &self.arguments(unit)?, self.limits(default_steps));
-        Ok(state.map_err(|it| unit.failure(&it))?.under(self.variant))
+        Ok(state.map_err(|it| unit.failure(&it))?.under(self.variant()))
     }
 
     /// The arguments of `main`, in its order. Every name is checked before any file is read.

@@ -25,13 +25,24 @@ pub fn json_failure(kind: &'static str, path: &Path, error: &serde_json::Error, 
     Failure::in_file(kind, path, Some(error.line()), message)
 }
 
+/// The name or the path that the description of a machine starts with. A file's own name may hold a comma.
+fn machine_name(description: &str) -> &str {
+    let ends = description.match_indices(',').map(|(at, _)| at).chain([description.len()]);
+    let end = ends.clone().rfind(|&end| Path::new(&description[..end]).is_file()).or(ends.min()).unwrap_or(0);
+    &description[..end]
+}
+
+/// The file that [`machine`] would read.
+pub fn machine_file(description: &str) -> Option<&Path> {
+    let name = machine_name(description);
+    Machine::built_in(name).is_none().then(|| Path::new(name))
+}
+
 /// The machine that `NAME`, `FILE` or either with `,field=value` after it stands for.
 pub fn machine(description: &str) -> Result<Machine, Failure> {
     let bad = |cause: String| Failure::bad_input("machine", format!("machine `{description}`: {cause}"));
-    // A file's own name may hold a comma.
-    let ends = description.match_indices(',').map(|(at, _)| at).chain([description.len()]);
-    let end = ends.clone().rfind(|&end| Path::new(&description[..end]).is_file()).or(ends.min()).unwrap_or(0);
-    let (name, path) = (&description[..end], Path::new(&description[..end]));
+    let name = machine_name(description);
+    let path = Path::new(name);
     let mut machine = match Machine::built_in(name) {
         Some(machine) => machine,
         None if path.exists() || name.contains(['.', '/']) => {
@@ -43,7 +54,7 @@ pub fn machine(description: &str) -> Result<Machine, Failure> {
             return Err(bad(format!("`{name}` is neither a file nor one of {names}")));
         }
     };
-    for change in description[end..].split(',').skip(1) {
+    for change in description[name.len()..].split(',').skip(1) {
         let (field, value) =
             change.split_once('=').ok_or_else(|| bad(format!("expected FIELD=VALUE, found `{change}`")))?;
         machine.set(field.trim(), value.trim()).map_err(|error| bad(error.to_string()))?;

@@ -16,6 +16,7 @@ mod falsify;
 mod gpu;
 mod graph;
 mod inputs;
+mod ledger;
 mod load;
 mod memory;
 mod nested;

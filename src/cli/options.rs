@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use heddle_calculus::{Checked, Code, Determinism};
 use heddle_compiler::{Reduction, Strategy};
-use heddle_interpreter::Variant;
+use heddle_interpreter::{Variant, combined};
 use heddle_lab::{Property, Shard};
 
 use crate::values::{binding, count, duration, jobs, premise, property, reduction, size, strategy, variant, warp};
@@ -63,11 +63,17 @@ pub struct Starting {
     /// Skip the type checker. Every run-time check stays
     #[arg(long)]
     pub untyped: bool,
-    /// The dynamic semantics: standard, warp-synchronous, exited-threads-arrive or unified-memory
-    #[arg(long, value_name = "NAME", default_value = "standard", value_parser = variant)]
-    pub variant: &'static dyn Variant,
+    /// The dynamic semantics: standard, warp-synchronous, exited-threads-arrive or unified-memory; several combine
+    #[arg(long = "variant", value_name = "NAME", default_value = "standard", value_parser = variant)]
+    pub variants: Vec<&'static dyn Variant>,
     #[command(flatten)]
     pub caps: Caps,
+}
+
+impl Starting {
+    pub fn variant(&self) -> &'static dyn Variant {
+        combined(&self.variants)
+    }
 }
 
 /// What one run may use.
@@ -186,9 +192,9 @@ pub struct FalsifyOptions {
     /// Check without one static premise, such as sync-uniform
     #[arg(long, value_name = "PREMISE", value_parser = premise)]
     pub without: Vec<Code>,
-    /// The dynamic semantics: standard, warp-synchronous, exited-threads-arrive or unified-memory
-    #[arg(long, value_name = "NAME", default_value = "standard", value_parser = variant)]
-    pub variant: &'static dyn Variant,
+    /// The dynamic semantics: standard, warp-synchronous, exited-threads-arrive or unified-memory; several combine
+    #[arg(long = "variant", value_name = "NAME", default_value = "standard", value_parser = variant)]
+    pub variants: Vec<&'static dyn Variant>,
     /// Use one warp size [default: a mix, mostly of 2, 4 and 32]
     #[arg(long = "set", value_name = "WARP=N", value_parser = warp)]
     pub warp: Option<u32>,
@@ -197,7 +203,7 @@ pub struct FalsifyOptions {
     pub shard: Option<Shard>,
     /// Merge the replies that shards gave with --json
     #[arg(long, value_name = "FILE", num_args = 1..)]
-    #[arg(conflicts_with_all = ["list", "tests", "seconds", "seed", "properties", "without", "variant", "warp", "shard"])]
+    #[arg(conflicts_with_all = ["list", "tests", "seconds", "seed", "properties", "without", "variants", "warp", "shard"])]
     pub merge: Vec<PathBuf>,
     /// Worker threads [default: one for each core]
     #[arg(long, value_name = "N", value_parser = jobs)]

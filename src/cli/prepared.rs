@@ -38,7 +38,7 @@ impl<'o> Prepared<'o> {
     pub fn new(running: &'o Running, on: Option<Backend>, lowering: Lowering) -> Result<Self, Failure> {
         let usage = |message| Err(Failure::bad_input("usage", message));
         let start = &running.start;
-        let (without, is_variant) = (&start.reading.without, start.variant.name() != Standard.name());
+        let (without, is_variant) = (&start.reading.without, start.variant().name() != Standard.name());
         let is_experiment = start.untyped || is_variant || !without.is_empty() || running.schedule.starts_with('@');
         let backend = on.unwrap_or(if is_experiment { Backend::Interp } else { Backend::Both });
         if backend == Backend::Sim && running.record.is_some() {
@@ -79,7 +79,7 @@ impl<'o> Prepared<'o> {
             None => Runner::new(&self.unit.program),
         };
         let start = &self.running.start;
-        (runner.limits, runner.variant) = (start.limits(Limits::default().steps), start.variant);
+        (runner.limits, runner.variant) = (start.limits(Limits::default().steps), start.variant());
         runner.schedule = Some(schedule);
         runner
     }

@@ -22,10 +22,11 @@ pub fn run(options: &RunOptions, output: &mut Output) -> Result<(), Failure> {
     let unit = &prepared.unit;
     output.field("determinism", prepared.class.map(|it| it.to_string()));
     prepared.gpu.iter().for_each(|gpu| output.field("gpu", &gpu.name));
+    running.check_outputs(unit, options.out.as_deref())?;
     let result_type = &inputs::main(unit)?.signature.result;
     let saving_failed = |error| Failure::of_data("output", error);
     options.out.as_ref().map_or(Ok(()), |path| data::check_writable(path, result_type)).map_err(saving_failed)?;
-    let (mut schedule, mut recorder) = (schedule::chosen(running)?, Recorder::new(running)?);
+    let (mut schedule, mut recorder) = (schedule::chosen(running)?, Recorder::new(running));
 
     let bar = Bar::new("reading the arguments");
     let (arguments, on_steps) = (running.start.arguments(unit)?, |steps| bar.steps(steps));

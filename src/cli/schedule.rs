@@ -3,7 +3,7 @@
 //! A file is JSON: `{"version": 1, "steps": ["host*3", "queue", "b0.t1", ...]}`, where `*3` repeats an actor.
 
 use std::fmt;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 
 use heddle::data;
@@ -70,14 +70,23 @@ pub fn save(path: &Path, turns: &[Turn]) -> Result<(), Failure> {
         let cause = format!("the schedule changes actor over {MOST_TURNS} times, which is too long to record");
         return Err(Failure::in_file("output", path, None, cause));
     }
-    let fill = |out: &mut dyn Write| {
-        write!(out, "{{\"version\": {VERSION}, \"steps\": [")?;
-        for (position, turn) in turns.iter().enumerate() {
-            write!(out, "{}\n  \"{turn}\"", if position == 0 { "" } else { "," })?;
-        }
-        writeln!(out, "\n]}}")
-    };
-    data::write_atomically(path, fill).map_err(|cause| Failure::in_file("output", path, None, cause))
+    data::write_atomically(path, |out| write(out, turns)).map_err(|cause| Failure::in_file("output", path, None, cause))
+}
+
+fn write(out: &mut dyn Write, turns: &[Turn]) -> io::Result<()> {
+    write!(out, "{{\"version\": {VERSION}, \"steps\": [")?;
+    for (position, turn) in turns.iter().enumerate() {
+        write!(out, "{}\n  \"{turn}\"", if position == 0 { "" } else { "," })?;
+    }
+    writeln!(out, "\n]}}")
+}
+
+/// Whether the file is just as [`save`] writes one, and so holds nobody's own work.
+pub fn is_saved(path: &Path) -> bool {
+    let mut saved = Vec::new();
+    path.is_file()
+        && read(path).is_ok_and(|turns| write(&mut saved, &turns).is_ok())
+        && std::fs::read(path).is_ok_and(|found| found == saved)
 }
 
 pub fn chosen(options: &Running) -> Result<Box<dyn Schedule>, Failure> {
@@ -108,11 +117,8 @@ pub struct Recorder<'o> {
 }
 
 impl<'o> Recorder<'o> {
-    /// Fails now if the file cannot be written, so that no run is wasted.
-    pub fn new(options: &'o Running) -> Result<Self, Failure> {
-        let path = options.record.as_deref();
-        path.map_or(Ok(()), |path| data::probe(path).map_err(|cause| Failure::in_file("output", path, None, cause)))?;
-        Ok(Self { path, turns: Vec::new() })
+    pub fn new(options: &'o Running) -> Self {
+        Self { path: options.record.as_deref(), turns: Vec::new() }
     }
 
     pub fn is_wanted(&self) -> bool {

@@ -51,8 +51,9 @@ pub fn trace(options: &TraceOptions, output: &mut Output) -> Result<(), Failure>
     let running = &options.running;
     let unit = Unit::load(&running.start.file, &running.start.reading)?;
     running.start.check(&unit)?;
+    running.check_outputs(&unit, None)?;
     let mut schedule = schedule::chosen(running)?;
-    let mut watcher = Watcher { recorder: Recorder::new(running)?, effect: None };
+    let mut watcher = Watcher { recorder: Recorder::new(running), effect: None };
     let mut state = running.start.state(&unit, DEFAULT_STEPS)?;
     output.line(format!("{:>6}  {:<8} {:<15} {:>4}  redex", "step", "actor", "rule", "line"));
     output.list("trace", |output| {

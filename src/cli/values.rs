@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use heddle_calculus::Code;
 use heddle_compiler::{Reduction, Strategy, WarpId};
-use heddle_interpreter::{Actor, VARIANTS, Variant};
+use heddle_interpreter::{Actor, VARIANTS, Variant, combined};
 use heddle_lab::{PROPERTIES, Property};
 
 use crate::options::Backend;
@@ -37,8 +37,10 @@ pub fn premise(text: &str) -> Result<Code, String> {
     named(text, "premises that can be dropped", &droppable(), |it| it.name())
 }
 
+/// One name, or several with `+` or commas between them.
 pub fn variant(text: &str) -> Result<&'static dyn Variant, String> {
-    named(text, "variants", VARIANTS, |it| it.name())
+    let parts = text.split(['+', ',']).map(|name| named(name.trim(), "variants", VARIANTS, |variant| variant.name()));
+    Ok(combined(&parts.collect::<Result<Vec<_>, _>>()?))
 }
 
 pub fn strategy(text: &str) -> Result<Strategy, String> {

@@ -16,10 +16,10 @@ pub use write::{Json, write};
 // For the command alone.
 #[doc(hidden)]
 pub use {
-    raw::{RawArray, read_raw, write_raw},
+    raw::{RawArray, is_written_raw, read_raw, write_raw},
     read::{read_within, strict_json},
     temporary::Temporary,
-    write::{check_writable, probe, write_atomically},
+    write::{check_writable, destination, probe, write_atomically},
 };
 
 /// The first bytes of every `.npy` file.

@@ -133,3 +133,29 @@ fn a_campaign_that_shows_nothing_fails_and_one_that_cannot_be_run_is_refused() {
     folder.refuses("falsify --set N=3", "usage", "WARP=N");
     folder.refuses("falsify --seconds=-1", "usage", "seconds above 0");
 }
+
+#[test]
+fn a_variant_that_no_accepted_program_uses_makes_a_campaign_vacuous() {
+    let folder = Folder::with("");
+    for variants in ["unified-memory", "exited-threads-arrive", "unified-memory --variant warp-synchronous"] {
+        let error = folder.json(&format!("falsify --tests 50 --variant {variants}"), 5)["error"].take();
+        let idle = variants.split(' ').next().unwrap();
+        assert!(error["kind"] == "vacuous" && error["message"].as_str().unwrap().contains(idle), "{error}");
+    }
+    for shard in [1, 2] {
+        let line = format!("falsify --tests 50 --shard {shard}/2 --variant unified-memory --variant warp-synchronous");
+        folder.write(&format!("{shard}.json"), folder.json(&line, 5).to_string());
+    }
+    let merged = folder.json("falsify --merge 1.json 2.json", 5);
+    assert_eq!(merged["experiment"]["variant"], "warp-synchronous+unified-memory");
+    assert!(merged["needed"]["unified-memory"] == 0 && merged["needed"]["warp-synchronous"].as_u64() > Some(0));
+}
+
+#[test]
+fn a_report_that_does_not_count_what_was_needed_still_merges() {
+    let folder = Folder::with("");
+    let mut report = folder.json("falsify --tests 20 --variant warp-synchronous", 0);
+    report.as_object_mut().unwrap().remove("needed").unwrap();
+    folder.write("old.json", report.to_string());
+    assert_eq!(folder.json("falsify --merge old.json", 0)["tested"], 20);
+}

@@ -9,7 +9,7 @@ use crate::support::{Folder, Reply};
 
 const RACE: &str = include_str!("../../examples/race.hed");
 
-fn piped(folder: &Folder, line: &str, script: impl AsRef<[u8]>) -> Reply {
+pub fn piped(folder: &Folder, line: &str, script: impl AsRef<[u8]>) -> Reply {
     let mut child =
         folder.command(line).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let (mut input, script) = (child.stdin.take().unwrap(), script.as_ref().to_vec());
@@ -22,7 +22,7 @@ fn piped(folder: &Folder, line: &str, script: impl AsRef<[u8]>) -> Reply {
 
 /// What a script prints, if all of it goes well.
 #[track_caller]
-fn answers(folder: &Folder, script: &str) -> String {
+pub fn answers(folder: &Folder, script: &str) -> String {
     let Reply { code, stdout, stderr } = piped(folder, "", script);
     assert_eq!((code, &*stderr), (0, ""), "{stdout}");
     stdout

@@ -65,10 +65,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z,
       size_t size = *size_of(buffers[n] = *(CUdeviceptr *)values[n]);
       char header[HEADER];
       snprintf(header, sizeof header, "{'descr': '|u1', 'fortran_order': False, 'shape': (%zu,), }", size);
-      file = scratch("w", "arg%d.npy", n);
+      file = scratch("w", "given%d.npy", n);
       fprintf(file, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, HEADER - 10, 0, HEADER - 11, header);
       fwrite((void *)buffers[n], 1, size, file), fclose(file);
-      next += sprintf(next, " --arg @arg%d.npy", n);
+      next += sprintf(next, " --arg @given%d.npy", n);
     } else if (!strncmp(type, "f32", 3)) {
       next += sprintf(next, " --arg f32:%.9g", *(float *)values[n]);
     } else if (!strncmp(type, "s32", 3)) {
@@ -80,7 +80,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z,
   strcpy(next, " > log 2>&1");
   has_trapped = system(command) != 0;
   for (int n = 0; n < MOST_PARAMETERS; n++) {
-    if (!buffers[n]) continue;
+    if (!buffers[n] || has_trapped) continue;
     file = scratch("r", "arg%d.npy", n);
     fseek(file, -(long)*size_of(buffers[n]), SEEK_END);
     fread((void *)buffers[n], 1, *size_of(buffers[n]), file), fclose(file);

@@ -202,3 +202,9 @@ impl Chart<'_> {
         bottom + 24
     }
 }
+
+/// The title of an SVG that [`Chart::svg`] made, as it is written there. `None` for any other text.
+pub fn title_of(svg: &str) -> Option<&str> {
+    let (title, rest) = svg.split_once("<title>")?.1.split_once("</title>")?;
+    rest.contains(include_str!("chart.css").lines().next()?).then_some(title)
+}

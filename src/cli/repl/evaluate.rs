@@ -128,7 +128,9 @@ impl Repl<'_> {
         self.check(&defined)?;
         let (mut set, prepared) = (Vec::new(), session.prepare(&mut self.sources, &self.settings.of_program, &input));
         if let Some(start) = self.start_of(prepared, self.settings.limits)? {
-            let checked = self.check(start.program())?.and_then(|it| it.result);
+            let checked = self.check(start.program())?;
+            let class = checked.as_ref().map(|checked| checked.determinism);
+            let checked = checked.and_then(|checked| checked.result);
             let is_lowered = self.settings.is_on_simulator && !checked.as_ref().is_some_and(Type::holds_function);
             let start = if is_lowered { self.lowered(&start)? } else { start };
             let program = start.prepared.program();
@@ -139,7 +141,8 @@ impl Repl<'_> {
                 checked.or_else(|| Some(program.functions.last()?.signature.result.clone())).unwrap_or(Type::Never);
             set = session.commit(&start.prepared, &ty, value);
             self.heap = state.heap(session.variables().iter().map(|it| it.value.clone()).collect());
-            self.files.note_statements(&input, &self.sources, set.last().is_some_and(|it| it.name == "it"));
+            self.saving.history.note_statements(&self.sources, &input, &start.prepared, &set);
+            self.saving.note_settings(&self.settings, program, class);
         }
         self.session = session;
         self.explored.take_if(|_| !names.is_empty());

@@ -10,6 +10,7 @@ mod evaluate;
 mod explain;
 mod files;
 mod outcomes;
+mod save;
 mod settings;
 mod stepper;
 mod stepping;
@@ -25,7 +26,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use clap::Args;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use heddle_calculus::{Diagnostic, Input, Session, Sources};
-use heddle_interpreter::{Heap, Standard, Variant};
+use heddle_interpreter::{Heap, Variant};
 
 use crate::failure::{Failure, Status};
 use crate::options::Reading;
@@ -47,9 +48,9 @@ pub struct ReplOptions {
     pub file: Option<PathBuf>,
     #[command(flatten)]
     pub reading: Reading,
-    /// The dynamic semantics: standard, warp-synchronous, exited-threads-arrive or unified-memory
-    #[arg(long, value_name = "NAME", default_value = "standard", value_parser = variant)]
-    pub variant: &'static dyn Variant,
+    /// The dynamic semantics: standard, warp-synchronous, exited-threads-arrive or unified-memory; several combine
+    #[arg(long = "variant", value_name = "NAME", default_value = "standard", value_parser = variant)]
+    pub variants: Vec<&'static dyn Variant>,
     /// Print piped input after a prompt, and errors on standard output, so that the output is a transcript
     #[arg(long)]
     pub echo: bool,
@@ -58,7 +59,7 @@ pub struct ReplOptions {
 impl Default for ReplOptions {
     fn default() -> Self {
         let reading = Reading { settings: Vec::new(), machine: "h100".to_owned(), without: Vec::new() };
-        Self { file: None, reading, variant: &Standard, echo: false }
+        Self { file: None, reading, variants: Vec::new(), echo: false }
     }
 }
 
@@ -77,6 +78,7 @@ pub struct Repl<'o> {
     heap: Heap,
     settings: Settings,
     files: files::Files,
+    saving: save::Saving,
     /// How many inputs and commands there have been. Each is named by its number.
     inputs: usize,
     /// The lines of an input that is not yet whole, and how many of its brackets and comments are open.
@@ -107,6 +109,7 @@ pub fn repl(options: &ReplOptions, output: &mut Output) -> Done {
         heap,
         settings,
         files,
+        saving: save::Saving::default(),
         inputs,
         pending,
         subject,

@@ -3,7 +3,7 @@
 use heddle_calculus::Code;
 use heddle_compiler::{Reduction, Strategy};
 use heddle_gpu_sim::Machine;
-use heddle_interpreter::{Limits, Schedule, VARIANTS, Variant};
+use heddle_interpreter::{Limits, Schedule, Standard, VARIANTS, Variant, combined};
 
 use super::commands::misuse;
 use super::{Done, Repl, ReplOptions, usage};
@@ -18,7 +18,7 @@ pub const FORMS: &str = "
   :set seed N             of the random schedule
   :set without PREMISE    `heddle falsify --list` names them
   :set untyped            skip the type checker
-  :set variant NAME       standard, warp-synchronous, exited-threads-arrive or unified-memory
+  :set variant NAME       adds warp-synchronous, exited-threads-arrive or unified-memory; standard drops them
   :set on interp|sim      where launches run; the simulator is far quicker
   :set strategy NAME      of `on device`: auto, thread, warp or flat
   :set reduction METHOD   of its `reduce_by_index`: auto, direct, private, partition or sort
@@ -70,7 +70,8 @@ pub fn words(setting: Option<&str>) -> Vec<String> {
 impl Settings {
     pub fn new(options: &ReplOptions) -> Result<Self, Failure> {
         let (reading, (machine, of_program)) = (options.reading.clone(), options.reading.resolve()?);
-        let (variant, limits, schedule) = (options.variant, crate::memory::default_limits(), "lockstep".to_owned());
+        let (variant, limits, schedule) =
+            (combined(&options.variants), crate::memory::default_limits(), "lockstep".to_owned());
         Ok(Self {
             reading,
             machine,
@@ -89,6 +90,28 @@ impl Settings {
         schedule::named(&self.schedule, self.seed)
     }
 
+    /// The options that give `heddle run` this machine.
+    pub fn options_of_machine(&self) -> Vec<String> {
+        let machine = &self.reading.machine;
+        let quoted = shlex::try_quote(machine).ok().filter(|_| machine.contains(' ')).unwrap_or(machine.into());
+        let of_machine = self.reading.settings.iter().filter(|binding| !self.of_program.overrides.contains(binding));
+        let constants = of_machine.map(|(name, value)| format!("--set {name}={value}"));
+        (machine != "h100").then(|| format!("--machine {quoted}")).into_iter().chain(constants).collect()
+    }
+
+    /// Those that give it this order of threads.
+    pub fn options_of_order(&self) -> Vec<String> {
+        if self.is_on_simulator {
+            let Lowering { strategy, reduction } = self.lowering;
+            let strategy = (strategy != Strategy::default()).then(|| format!("--strategy {strategy}"));
+            let reduction = (reduction != Reduction::default()).then(|| format!("--reduction {reduction}"));
+            return ["--on sim".to_owned()].into_iter().chain(strategy).chain(reduction).collect();
+        }
+        let schedule = (self.schedule != "lockstep").then(|| format!("--schedule {}", self.schedule));
+        let seed = (self.schedule == "random").then(|| format!("--seed {}", self.seed));
+        ["--on interp".to_owned()].into_iter().chain(schedule).chain(seed).collect()
+    }
+
     fn change(&mut self, setting: &str) -> Done {
         let (name, value) =
             setting.split_once(char::is_whitespace).map_or((setting, ""), |(name, value)| (name, value.trim()));
@@ -103,7 +126,8 @@ impl Settings {
                 self.reading.without.retain(|it| *it != premise);
                 self.reading.without.push(premise);
             }
-            ("variant", _) => self.variant = values::variant(value).map_err(bad)?,
+            ("variant", "standard") => self.variant = &Standard,
+            ("variant", _) => self.variant = combined(&[self.variant, values::variant(value).map_err(bad)?]),
             ("on", "interp" | "sim") => self.is_on_simulator = value == "sim",
             ("strategy", _) => self.lowering.strategy = values::strategy(value).map_err(bad)?,
             ("reduction", _) => self.lowering.reduction = values::reduction(value).map_err(bad)?,
@@ -165,7 +189,7 @@ impl Repl<'_> {
     }
 
     pub(super) fn unset(&mut self, setting: &str) -> Done {
-        let name = setting.strip_prefix("without ").unwrap_or(setting).trim().trim_end_matches('=');
+        let name = setting.trim_start_matches("without ").trim_start_matches("variant ").trim().trim_end_matches('=');
         let defaults = Settings::new(&ReplOptions::default())?.lines();
         if let Some(default) = defaults.iter().find(|line| line.split(' ').next() == Some(name)) {
             return self.set(default);
@@ -173,6 +197,8 @@ impl Repl<'_> {
         let mut changed = self.settings.clone();
         changed.reading.settings.retain(|(it, _)| it != name);
         changed.reading.without.retain(|it| it.name() != name);
+        let is_kept = |part: &&dyn Variant| part.name() != name && self.settings.variant.name().contains(part.name());
+        changed.variant = combined(&VARIANTS.iter().copied().filter(is_kept).collect::<Vec<_>>());
         changed.is_untyped &= name != "untyped";
         if changed.lines() == self.settings.lines() {
             return Err(if name.contains(' ') {

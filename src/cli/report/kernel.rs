@@ -20,6 +20,7 @@ pub fn report(options: &KernelReportOptions, output: &mut Output) -> Result<(), 
     let (launching, bar) = (&options.launching, Bar::new("reading the kernel"));
     let prepared = Prepared::new(launching)?;
     let (mut ready, machine, blocks) = (prepared.load()?, &prepared.machine, launching.blocks);
+    prepared.ledger(&ready)?.writes(&options.out)?;
     let sampler = Sampler::new(machine);
     let count = blocks.iter().fold(1u64, |all, &it| all.saturating_mul(it.into()));
     sampler.start((0, 0), ready.loaded.simulator().kernel(), &ready.located.spans, count);

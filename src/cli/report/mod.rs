@@ -68,7 +68,8 @@ pub fn report(options: &ReportOptions, output: &mut Output) -> Result<(), Failur
     if options.warp.is_some() && prepared.compilable.is_none() {
         return Err(Failure::bad_input("usage", "`--warp` needs the simulator: use `--on sim` or `--on both`"));
     }
-    let (unit, mut schedule, mut recorder) = (&prepared.unit, schedule::chosen(running)?, Recorder::new(running)?);
+    let (unit, mut schedule, mut recorder) = (&prepared.unit, schedule::chosen(running)?, Recorder::new(running));
+    running.check_outputs(unit, Some(path))?;
 
     let bar = Bar::new("reading the arguments");
     let (arguments, on_steps) = (running.start.arguments(unit)?, |steps| bar.steps(steps));
@@ -105,7 +106,7 @@ fn check_page(path: &Path) -> Result<(), Failure> {
     if !path.extension().is_some_and(|it| it.eq_ignore_ascii_case("html") || it.eq_ignore_ascii_case("htm")) {
         return Err(Failure::in_file("output", path, None, "a report is saved as .html"));
     }
-    data::probe(path).map_err(|cause| Failure::in_file("output", path, None, cause))
+    Ok(())
 }
 
 /// Writes the page. The reply gets its advice, what `more` has to say, and its name.
@@ -183,7 +184,7 @@ impl Subject<'_, '_> {
     fn facts(&self, omitted: &mut Vec<String>) -> Vec<String> {
         let Running { start, schedule, seed, .. } = self.running;
         let experiments = [
-            (start.variant.name() != Standard.name()).then(|| format!("--variant {}", start.variant.name())),
+            (start.variant().name() != Standard.name()).then(|| format!("--variant {}", start.variant().name())),
             (schedule != "lockstep").then(|| format!("--schedule {schedule}")),
             (schedule == "random").then(|| format!("--seed {seed}")),
         ];
@@ -258,7 +259,7 @@ impl Subject<'_, '_> {
         let steps = self.run.interpreted.iter().chain(&self.run.simulated).map(|it| it.steps).max().unwrap_or(0);
         let is_small = steps.max(self.profile.totals().thread_instructions) <= MOST_STEPS_TO_EXPLORE;
         let state = is_small.then(|| State::new(&unit.program, self.arguments, start.limits(u64::MAX)).ok()).flatten();
-        let graph = state.and_then(|it| reductions::view(&it.under(start.variant), &unit.sources, omitted));
+        let graph = state.and_then(|it| reductions::view(&it.under(start.variant()), &unit.sources, omitted));
         if graph.is_none() {
             omitted.push(format!(
                 "The reduction graph, which is drawn for a short run with at most {} states. `heddle explore --dot` \

@@ -1,6 +1,6 @@
 //! The values of `--arg` and `--set`: scalars and buffers of C's types.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use heddle::data::{self, RawArray};
 use heddle_gpu_sim::ptx::{Argument, Bytes};
@@ -108,6 +108,8 @@ pub struct Reader {
     pub room: u64,
     /// Of each buffer so far.
     pub layouts: Vec<Layout>,
+    /// Those that it has read.
+    pub files: Vec<PathBuf>,
 }
 
 impl Reader {
@@ -144,6 +146,7 @@ impl Reader {
         if let Some(path) = text.trim().strip_prefix('@') {
             let array = data::read_raw(Path::new(path), usize::try_from(self.room).unwrap_or(usize::MAX));
             let array = array.map_err(|error| Failure::of_data("data", error))?;
+            self.files.push(path.into());
             self.room -= array.bytes.len() as u64;
             self.layouts.push(Layout { name, element: Element(array.kind, array.size), extents: array.extents });
             return Ok(Argument::Buffer(array.bytes[..].into()));

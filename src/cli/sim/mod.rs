@@ -8,7 +8,7 @@ mod options;
 mod places;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -23,6 +23,7 @@ pub use options::{EXAMPLE, KernelReportOptions, Launching, SimOptions, has_exten
 
 use crate::costs::{self, KernelCosts, LaunchCosts};
 use crate::failure::Failure;
+use crate::ledger::Ledger;
 use crate::output::{Output, counted};
 use crate::progress::Bar;
 use crate::time::{self, LaunchTime};
@@ -49,6 +50,7 @@ pub struct Ready {
     pub loaded: Loaded,
     pub located: Located,
     layouts: Vec<Layout>,
+    data_files: Vec<PathBuf>,
 }
 
 /// How a launch ended.
@@ -81,7 +83,8 @@ impl<'o> Prepared<'o> {
     pub fn load(&self) -> Result<Ready, Failure> {
         let options = self.options;
         let room = options.max_memory.unwrap_or(crate::memory::default_limits().memory as u64);
-        let (mut reader, mut call) = (Reader { room, layouts: Vec::new() }, Call::new("", options.threads));
+        let (mut reader, mut call) =
+            (Reader { room, layouts: Vec::new(), files: Vec::new() }, Call::new("", options.threads));
         (call.kernel, call.shared_bytes, call.sanitize) = (options.kernel.clone(), options.shared, options.sanitize);
         for (position, text) in options.arguments.iter().enumerate() {
             call.arguments.push(reader.argument(position, text)?);
@@ -94,7 +97,17 @@ impl<'o> Prepared<'o> {
             return Err(Failure::bad_input("launch", cause));
         }
         let located = self.ptx.locate(&loaded.places().map(|(_, place)| place).collect::<Vec<_>>());
-        Ok(Ready { loaded, located, layouts: reader.layouts })
+        Ok(Ready { loaded, located, layouts: reader.layouts, data_files: reader.files })
+    }
+
+    /// A ledger with all that the launch reads.
+    pub fn ledger(&self, ready: &Ready) -> Result<Ledger, Failure> {
+        let mut ledger = Ledger::new("launch");
+        ledger.reads([&self.options.file])?;
+        ledger.reads(load::machine_file(&self.options.machine))?;
+        ledger.reads(&ready.data_files)?;
+        ledger.reads(ready.located.sources.names().filter_map(|name| self.ptx.source_file(name)))?;
+        Ok(ledger)
     }
 
     fn max_instructions(&self) -> u64 {
@@ -191,10 +204,22 @@ impl Ready {
         self.layouts.iter().zip(self.loaded.buffers()).map(|(layout, bytes)| layout.preview(bytes))
     }
 
-    fn save(&self, folder: &Path) -> Result<(), Failure> {
-        self.layouts.iter().zip(self.loaded.buffers()).try_for_each(|(layout, bytes)| {
-            let path = folder.join(format!("{}.npy", layout.name));
-            data::write_raw(&path, &layout.array(bytes)).map_err(|error| Failure::of_data("output", error))
+    fn file_names(&self) -> Vec<String> {
+        self.layouts.iter().map(|layout| format!("{}.npy", layout.name)).collect()
+    }
+
+    /// The buffers of an earlier launch go, where this one has none in their place.
+    fn save(&self, folder: &Path, ledger: &Ledger) -> Result<(), Failure> {
+        let names = self.file_names();
+        for ((name, layout), bytes) in names.iter().zip(&self.layouts).zip(self.loaded.buffers()) {
+            data::write_raw(&folder.join(name), &layout.array(bytes))
+                .map_err(|error| Failure::of_data("output", error))?;
+        }
+        ledger.remove_stale(folder, |name| {
+            let position = name.strip_prefix("arg").and_then(|rest| rest.strip_suffix(".npy"));
+            position.is_some_and(|position| position.split('.').all(|number| number.parse::<usize>().is_ok()))
+                && names.iter().all(|own| own != name)
+                && data::is_written_raw(&folder.join(name))
         })
     }
 }
@@ -203,12 +228,8 @@ pub fn sim(SimOptions { launching, out }: &SimOptions, output: &mut Output) -> R
     let bar = Bar::new("reading the kernel");
     let prepared = Prepared::new(launching)?;
     let mut ready = prepared.load()?;
-    if let Some(folder) = out {
-        let made = std::fs::create_dir_all(folder).and_then(|()| data::probe(&folder.join("arg0.npy")));
-        made.map_err(|cause| {
-            Failure::in_file("output", folder, None, format!("cannot write to this folder: {cause}"))
-        })?;
-    }
+    let mut ledger = prepared.ledger(&ready)?;
+    out.iter().try_for_each(|folder| ledger.writes_in(folder, &ready.file_names()))?;
     let ended = prepared.launch(&mut ready, None, &bar);
     bar.close();
     ended.printed.lines().for_each(|line| output.line(line));
@@ -216,7 +237,7 @@ pub fn sim(SimOptions { launching, out }: &SimOptions, output: &mut Output) -> R
     let report = ended.result.as_ref().map_err(|fault| prepared.failure(&ready, fault).0)?;
     match out {
         Some(folder) => {
-            ready.save(folder)?;
+            ready.save(folder, &ledger)?;
             output.line(format!("{} saved in {}", counted(ready.layouts.len() as u64, "buffer"), folder.display()));
         }
         None => ready.previews().for_each(|line| output.line(line)),

@@ -30,10 +30,10 @@ pub struct Located {
 
 impl Ptx {
     /// Beside the PTX, or else where it was compiled.
-    fn find(&self, name: &str) -> Option<String> {
+    pub fn source_file(&self, name: &str) -> Option<PathBuf> {
         let (folder, last) = (self.path.parent().unwrap_or(Path::new("")), name.rsplit(['/', '\\']).next()?);
         let places = [folder.join(name), PathBuf::from(name), folder.join(last)];
-        places.iter().filter(|it| it.is_file()).find_map(|it| read_source(it).ok())
+        places.into_iter().find(|place| place.is_file())
     }
 
     /// A place without line information borrows that of the next that has some. With none at all, the PTX is the source.
@@ -48,7 +48,7 @@ impl Ptx {
         let (mut sources, mut missing, mut files) = (Sources::default(), Vec::new(), HashMap::<_, FileId>::new());
         for SourceLine { file, .. } in lines.iter().flatten() {
             files.entry(file).or_insert_with(|| {
-                let text = self.find(file).unwrap_or_else(|| {
+                let text = self.source_file(file).and_then(|path| read_source(&path).ok()).unwrap_or_else(|| {
                     missing.push(file.to_string());
                     String::new()
                 });

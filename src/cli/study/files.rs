@@ -9,6 +9,8 @@ use super::numbers::markdown;
 use super::page::{Findings, Judged, Page};
 use super::tables::{self, cell};
 use crate::failure::Failure;
+use crate::ledger::names_in;
+use crate::{chart, sweep};
 
 pub const PAGE: &str = "README.md";
 
@@ -29,13 +31,17 @@ fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).replace("\r\n", "\n")
 }
 
-/// The part on matrices of the page that is there now. A page that a person wrote is refused, so as not to lose it.
-pub fn earlier_matrices(path: &Path) -> Result<Option<String>, Failure> {
-    let Some(page) = existing(path)?.map(|it| text(&it)).filter(|it| !it.trim().is_empty()) else { return Ok(None) };
-    if !page.trim_start_matches('\u{feff}').starts_with(GENERATED) {
+/// The page that is there now, or no text. One that a person wrote is refused, so as not to lose it.
+pub fn earlier_page(path: &Path) -> Result<String, Failure> {
+    let page = text(&existing(path)?.unwrap_or_default());
+    if !page.trim().is_empty() && !page.trim_start_matches('\u{feff}').starts_with(GENERATED) {
         return Err(Failure::in_file("output", path, None, "`heddle study` did not write this file; move it away"));
     }
-    Ok(page.split_once(MATRICES).map(|(_, part)| part.trim().to_owned()))
+    Ok(page)
+}
+
+pub fn part_on_matrices(page: &str) -> Option<String> {
+    page.split_once(MATRICES).map(|(_, part)| part.trim().to_owned())
 }
 
 pub fn page(page: &Page, matrices: Option<&str>) -> String {
@@ -43,6 +49,19 @@ pub fn page(page: &Page, matrices: Option<&str>) -> String {
     let source = if source.is_empty() { String::new() } else { format!("*{source}*\n\n") };
     let matrices = matrices.map(|part| format!("\n{MATRICES}\n\n{part}\n")).unwrap_or_default();
     format!("{GENERATED}\n\n# {title}\n\n{source}{}\n{matrices}", page.body)
+}
+
+/// The plots in `folder` that a study drew for the `earlier` page, and that the new one does not show.
+pub fn stale_plots(folder: &Path, earlier: &str, page: &str) -> Vec<String> {
+    let is_drawn_by_study = |name: &str| {
+        let svg = std::fs::read_to_string(folder.join(name)).unwrap_or_default();
+        chart::title_of(&svg).is_some_and(|title| !title.starts_with(sweep::PLOT_TITLE))
+    };
+    let mut names = names_in(folder);
+    names.retain(|name| earlier.contains(&format!("]({name})")) && name.ends_with(".svg"));
+    names.retain(|name| !page.contains(&format!("]({name})")) && is_drawn_by_study(name));
+    names.sort();
+    names
 }
 
 /// The index at `path`, with its own text kept and its table made anew. Each study comes with its folder's name.

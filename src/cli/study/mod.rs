@@ -17,10 +17,11 @@ use clap::Args;
 use serde::Serialize;
 
 use crate::failure::Failure;
+use crate::ledger::Ledger;
 use crate::output::Output;
 use crate::values::jobs;
 use crate::workers;
-use experiment::{Experiment, FILE_NAME};
+use experiment::{Experiment, FILE_NAME, check_file_name};
 use page::{Findings, Page};
 use runs::Runs;
 
@@ -50,7 +51,10 @@ struct Done {
     folder: String,
     #[serde(flatten)]
     findings: Findings,
+    /// Those that were written, and then those that were removed.
     changed: Vec<String>,
+    #[serde(skip)]
+    removed: usize,
 }
 
 pub fn study(options: &StudyOptions, output: &mut Output) -> Result<(), Failure> {
@@ -67,10 +71,23 @@ pub fn study(options: &StudyOptions, output: &mut Output) -> Result<(), Failure>
     experiments.iter().try_for_each(Page::proofread)?;
     let (matrices, jobs) = (matrices(options, &experiments)?, workers::start(options.jobs));
 
+    let out_of = |folder: &Path| if is_one { out.to_owned() } else { out.join(folder.file_name().unwrap_or_default()) };
+    let mut ledger = Ledger::new("study");
+    ledger.reads(folders.iter().map(|folder| folder.join(FILE_NAME)))?;
+    if !is_one {
+        ledger.reserves(&out.join(files::PAGE))?;
+    }
+    for (folder, experiment) in folders.iter().zip(&experiments) {
+        ledger.reserves(&out_of(folder).join(files::PAGE))?;
+        for (name, _) in &experiment.pictures.0 {
+            check_file_name(name.get_ref(), ".png").map_err(|cause| experiment.failure(name, cause))?;
+            ledger.reserves(&out_of(folder).join(name.get_ref()))?;
+        }
+    }
+
     let mut all = Vec::new();
     let ended = folders.iter().zip(&experiments).try_for_each(|(folder, experiment)| {
-        let out = if is_one { out.to_owned() } else { out.join(folder.file_name().unwrap_or_default()) };
-        let done = run(folder, experiment, &out, (&matrices, jobs), options)?;
+        let done = run(folder, experiment, &out_of(folder), (&matrices, jobs), options, &mut ledger)?;
         tell(&done, options.check, output);
         all.push(done);
         Ok(())
@@ -137,15 +154,30 @@ fn run(
     out: &Path,
     (matrices, jobs): (&[PathBuf], NonZeroUsize),
     options: &StudyOptions,
+    ledger: &mut Ledger,
 ) -> Result<Done, Failure> {
-    let (name, earlier) = (folder.display().to_string(), files::earlier_matrices(&out.join(files::PAGE))?);
-    let results = within(folder, || Runs::all(experiment, &name, matrices, jobs))?;
+    let name = folder.display().to_string();
+    let earlier = files::earlier_page(&out.join(files::PAGE))?;
+    let results = within(folder, || Runs::all(experiment, &name, matrices, jobs, ledger))?;
     let credit = options.matrices.as_ref().map(|_| options.credit.as_deref().unwrap_or_default());
     let mut page = Page::new(experiment, results, credit)?;
-    let part = page.matrices.take().or(earlier).filter(|_| experiment.matrices.is_some());
-    page.files.push((files::PAGE.to_owned(), files::page(&page, part.as_deref()).into_bytes()));
-    let changed = files::update(out, &page.files, options.check)?.iter().map(|it| it.display().to_string()).collect();
-    Ok(Done { folder: name, findings: page.findings, changed })
+    // Only the finished page knows its plots.
+    let mut plots = page.files.iter().filter(|(name, _)| name.ends_with(".svg"));
+    plots.try_for_each(|(name, _)| ledger.reserves(&out.join(name)))?;
+
+    let part =
+        page.matrices.take().or_else(|| files::part_on_matrices(&earlier)).filter(|_| experiment.matrices.is_some());
+    let text = files::page(&page, part.as_deref());
+    let mut stale = files::stale_plots(out, &earlier, &text);
+    stale.retain(|name| page.files.iter().all(|(own, _)| own != name) && ledger.may_remove(&out.join(name)));
+    page.files.push((files::PAGE.to_owned(), text.into_bytes()));
+    let written = files::update(out, &page.files, options.check)?;
+    if !options.check {
+        ledger.remove_stale(out, |name| stale.iter().any(|own| own == name))?;
+    }
+    let changed = written.into_iter().chain(stale.iter().map(|name| out.join(name)));
+    let changed = changed.map(|path| path.display().to_string()).collect();
+    Ok(Done { folder: name, findings: page.findings, changed, removed: stale.len() })
 }
 
 fn tell(done: &Done, is_check: bool, output: &mut Output) {
@@ -156,10 +188,14 @@ fn tell(done: &Done, is_check: bool, output: &mut Output) {
             output.line(format!("    {} on {}: {}", verdict.word(), verdict.on, verdict.evidence.replace('\n', " ")));
         }
     }
-    output.line(match (done.changed.join(", "), is_check) {
-        (none, _) if none.is_empty() => "  the page is up to date".to_owned(),
-        (files, true) => format!("  stale: {files}"),
-        (files, false) => format!("  wrote {files}"),
-    });
+    let (written, removed) = done.changed.split_at(done.changed.len() - done.removed);
+    let lists =
+        if is_check { vec![("stale:", &done.changed[..])] } else { vec![("wrote", written), ("removed", removed)] };
+    for (verb, files) in lists.into_iter().filter(|(_, files)| !files.is_empty()) {
+        output.line(format!("  {verb} {}", files.join(", ")));
+    }
+    if done.changed.is_empty() {
+        output.line("  the page is up to date");
+    }
     output.flush();
 }

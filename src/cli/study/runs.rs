@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use clap::{Args, FromArgMatches};
 use heddle::data;
 use heddle_calculus::{self, Type};
 use serde_json::Value;
 
-use super::experiment::{Experiment, Sweep, Text, check_file_name};
+use super::experiment::{Experiment, Sweep, Text};
 use super::record::{self, Record};
 use crate::commands::gist;
 use crate::failure::{Failure, Status};
+use crate::ledger::Ledger;
 use crate::options::{Backend, ExploreOptions};
 use crate::output::{Output, grouped, printable};
 use crate::sweep::{Common, Lists, MOST_ROWS, Plan, Row, Varies, in_parallel};
@@ -60,6 +62,7 @@ pub struct Runs<'a> {
     scratch: data::Temporary,
     /// How many cases there have been.
     cases: AtomicUsize,
+    ledger: Mutex<&'a mut Ledger>,
 }
 
 impl Sweep {
@@ -97,18 +100,23 @@ impl<'a> Runs<'a> {
         title: &str,
         matrices: &[PathBuf],
         jobs: NonZeroUsize,
+        ledger: &'a mut Ledger,
     ) -> Result<Results, Failure> {
         let scratch = data::Temporary::folder()
             .map_err(|cause| Failure::in_file("output", &std::env::temp_dir(), None, cause))?;
-        let runs =
-            Self { experiment, title: format!("{} ", printable(title)), jobs, scratch, cases: AtomicUsize::new(0) };
+        let ledger = Mutex::new(ledger);
+        let runs = Self {
+            experiment,
+            title: format!("{} ", printable(title)),
+            jobs,
+            scratch,
+            cases: AtomicUsize::new(0),
+            ledger,
+        };
         // Whatever can be refused is refused before any row runs.
         let (mut sweeps, mut rows) = (Vec::new(), 0);
         for (name, sweep) in &experiment.sweeps.0 {
             sweeps.push(runs.cases(name, sweep, matrices, &mut rows)?);
-        }
-        for (name, _) in &experiment.pictures.0 {
-            check_file_name(name.get_ref(), ".png").map_err(|cause| experiment.failure(name, cause))?;
         }
         for (position, (name, words)) in experiment.inputs.0.iter().enumerate() {
             runs.save(name, words, &runs.input(position))?;
@@ -187,6 +195,7 @@ impl<'a> Runs<'a> {
         let Words { file, lists, mut common } = self.parse(place, words)?;
         common.on = common.on.or(Some(Backend::Sim));
         let plan = Plan::new(&file, &lists, &common).map_err(|it| self.experiment.failure(place, it.message()))?;
+        plan.enter_inputs(&mut self.ledger.lock().unwrap_or_else(PoisonError::into_inner))?;
         if lists.arguments.iter().any(|(_, list)| list.contains(&*self.machine_file().to_string_lossy())) {
             self.save_machine(place, &plan)?;
         }
@@ -267,6 +276,9 @@ impl<'a> Runs<'a> {
         if options.dot.is_some() || options.schedules.is_some() {
             return Err(self.experiment.failure(words, "a study's exploration writes no files"));
         }
+        let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
+        ledger.reads_program(&options.start.file)?;
+        options.start.enter_inputs(&mut ledger)?;
         match Output::captured(|output| explore::explore(&options, output)) {
             (_, Err(failure)) if matches!(failure.status, Status::Rejected | Status::BadInput) => {
                 Err(Failure { status: failure.status, ..self.experiment.failure(words, failure.message()) })

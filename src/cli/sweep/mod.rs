@@ -21,9 +21,11 @@ use rayon::prelude::*;
 pub use fields::Measured;
 pub use options::{Common, EXAMPLES, Lists, SweepOptions};
 pub use plan::{MOST_ROWS, Plan, Varies};
+pub use plot::PLOT_TITLE;
 pub use row::Row;
 
 use crate::failure::{Failure, Status};
+use crate::ledger::Ledger;
 use crate::output::{Output, grouped};
 use crate::progress::Bar;
 use crate::workers;
@@ -42,6 +44,12 @@ pub fn sweep(options: &SweepOptions, output: &mut Output) -> Result<(), Failure>
     // Whatever can be refused is refused before any row runs.
     let per = view.per.iter().map(|name| plan.axis("--per", name)).collect::<Result<Vec<_>, _>>()?;
     let saving = view.out.as_deref().map(|path| Format::of(path, &plan, view).map(|it| (path, it))).transpose()?;
+    if let Some(path) = &view.out {
+        let mut ledger = Ledger::new("sweep");
+        ledger.reads(&options.merge)?;
+        plan.enter_inputs(&mut ledger)?;
+        ledger.writes(path)?;
+    }
     let rows = if options.merge.is_empty() { run_rows(&plan, options) } else { rows };
 
     let sheet = Sheet { plan, rows };
@@ -174,10 +182,6 @@ impl Format {
             Some("svg") => Self::Svg(plot::Layout::new(plan, view.along.as_deref())?),
             _ => return Err(Failure::in_file("output", path, None, "a sweep is saved as .csv, .json, .svg or .txt")),
         };
-        if plan.reads(path) {
-            return Err(Failure::in_file("output", path, None, "the sweep reads this file; choose another name"));
-        }
-        data::probe(path).map_err(|cause| Failure::in_file("output", path, None, cause))?;
         Ok(format)
     }
 

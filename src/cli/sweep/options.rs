@@ -84,8 +84,8 @@ pub struct Common {
     #[arg(long, value_name = "PREMISE", value_parser = premise)]
     pub without: Vec<Code>,
     /// The dynamic semantics, as for `run`
-    #[arg(long, value_name = "NAME", default_value = "standard", value_parser = variant)]
-    pub variant: &'static dyn Variant,
+    #[arg(long = "variant", value_name = "NAME", default_value = "standard", value_parser = variant)]
+    pub variants: Vec<&'static dyn Variant>,
     /// The interpreter's schedule
     #[arg(long, value_name = "NAME", default_value = "lockstep", value_parser = ["lockstep", "sequential", "random"])]
     pub schedule: String,

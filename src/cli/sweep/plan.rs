@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use heddle_interpreter::combined;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use xxhash_rust::xxh3::xxh3_64;
@@ -11,7 +12,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::lists;
 use super::options::{Common, Lists};
 use crate::failure::Failure;
-use crate::load::{identity, read_text};
+use crate::ledger::{Ledger, data_file};
+use crate::load::{machine_file, read_text};
 use crate::options::{Caps, Lowering, Reading, Running, Starting};
 use crate::output::grouped;
 use crate::values::{reduction, strategy};
@@ -106,10 +108,18 @@ impl Plan {
         self.axes.iter().fold(1, |rows, axis| rows.saturating_mul(axis.values.len()))
     }
 
-    /// Whether a file is one of the arguments, as when a glob finds what an earlier sweep saved.
-    pub fn reads(&self, path: &Path) -> bool {
-        let mut files = self.axes.iter().flat_map(|axis| &axis.values).filter_map(|value| value.strip_prefix('@'));
-        path.canonicalize().is_ok_and(|path| files.any(|file| identity(Path::new(file)) == path))
+    /// Enters all that its rows read. A glob may find what an earlier sweep saved.
+    pub fn enter_inputs(&self, ledger: &mut Ledger) -> Result<(), Failure> {
+        ledger.reads_program(&self.path)?;
+        ledger.reads([&self.file])?;
+        self.axes.iter().try_for_each(|axis| {
+            let values = axis.values.iter().map(String::as_str);
+            match axis.option {
+                Varies::Machine => ledger.reads(values.filter_map(machine_file)),
+                Varies::Arg => ledger.reads(values.filter_map(data_file)),
+                Varies::Set | Varies::Strategy | Varies::Reduction => Ok(()),
+            }
+        })
     }
 
     /// The axes with more than one value, each with its position.
@@ -162,8 +172,9 @@ impl Plan {
                 Varies::Reduction => lowering.reduction = reduction(value).unwrap_or_default(),
             }
         }
-        let Common { untyped, variant, caps, seed, .. } = *common;
-        let start = Starting { file: self.path.clone(), arguments, reading, untyped, variant, caps };
+        let Common { untyped, caps, seed, .. } = *common;
+        let variants = common.variants.clone();
+        let start = Starting { file: self.path.clone(), arguments, reading, untyped, variants, caps };
         (Running { start, schedule: common.schedule.clone(), seed, record: None }, lowering)
     }
 }
@@ -175,10 +186,10 @@ fn fingerprint(file: &Path, common: &Common) -> Result<String, Failure> {
     }
     let text = read_text(file, heddle_calculus::limits::SOURCE_BYTES as u64);
     let text = text.map_err(|error| Failure::of_data("file", error))?;
-    let Common { on, model, untyped, without, variant, schedule, seed, caps } = common;
+    let Common { on, model, untyped, without, variants, schedule, seed, caps } = common;
     let Caps { max_steps, max_depth, max_memory } = caps;
     let (lines, without): (Vec<_>, Vec<_>) = (text.lines().collect(), without.iter().map(|it| it.name()).collect());
-    let (on, model, variant) = (on.as_ref().and_then(name), name(model), variant.name());
+    let (on, model, variant) = (on.as_ref().and_then(name), name(model), combined(variants).name());
     let all = json!([lines, on, model, untyped, without, variant, schedule, seed, max_steps, max_depth, max_memory]);
     Ok(format!("{:016x}", xxh3_64(all.to_string().as_bytes())))
 }

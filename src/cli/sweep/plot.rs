@@ -61,7 +61,7 @@ pub fn svg(shown: &Shown<'_>, layout: &Layout) -> String {
     let panels = fields.into_iter().map(|field| panel(shown, layout, field)).collect();
     let chart =
         Chart { title: plan.file.clone(), notes: notes(shown, layout, &flat), along: &layout.along, series, panels };
-    chart.svg(&format!("A sweep of {}", plan.file))
+    chart.svg(&format!("{PLOT_TITLE}{}", plan.file))
 }
 
 /// What is fixed, the winner, and the fields that are `flat`.
@@ -101,3 +101,6 @@ fn panel(shown: &Shown<'_>, layout: &Layout, field: Field) -> Panel {
     let title = if along.numbers.is_some() { field.0.to_owned() } else { format!("{} by {}", field.0, along.name) };
     Panel { title, marks: shown.sheet.rows.iter().map(mark).collect() }
 }
+
+/// How the title of a plot starts.
+pub const PLOT_TITLE: &str = "A sweep of ";

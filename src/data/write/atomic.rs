@@ -28,6 +28,11 @@ pub fn probe(path: &Path) -> io::Result<()> {
     replaceable_target(path)?.map_or(Ok(()), |target| temporary_for(&target).map(drop))
 }
 
+/// The regular file that [`write_atomically`] would make or replace. `None` if it would write in place, or fail.
+pub fn destination(path: &Path) -> Option<PathBuf> {
+    replaceable_target(path).ok().flatten()
+}
+
 fn fill_buffered(file: &File, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, file);
     fill(&mut out)?;

@@ -12,7 +12,7 @@ use std::path::Path;
 
 use heddle_calculus::{Type, Value};
 
-pub use self::atomic::{probe, write_atomically};
+pub use self::atomic::{destination, probe, write_atomically};
 use self::grid::Grid;
 pub use self::json::Json;
 pub(super) use self::npy::header as npy_header;

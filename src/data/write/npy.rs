@@ -23,7 +23,7 @@ pub fn write(out: &mut dyn Write, Grid { extents, cells }: &Grid) -> io::Result<
         ScalarType::F32 => "<f4",
         ScalarType::F64 => "<f8",
     };
-    header(out, descr, extents)?;
+    header(out, descr, extents, ", }")?;
     let bytes = cells.element().bytes();
     if cfg!(target_endian = "little") {
         out.write_all(&bytemuck::cast_slice(cells.words())[..cells.len() * bytes])
@@ -32,12 +32,13 @@ pub fn write(out: &mut dyn Write, Grid { extents, cells }: &Grid) -> io::Result<
     }
 }
 
-pub fn header(out: &mut dyn Write, descr: &str, extents: &[impl Display]) -> io::Result<()> {
+/// `end` closes the dictionary.
+pub fn header(out: &mut dyn Write, descr: &str, extents: &[impl Display], end: &str) -> io::Result<()> {
     let shape = match extents {
         [only] => format!("{only},"),
         _ => extents.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "),
     };
-    let dictionary = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({shape}), }}");
+    let dictionary = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({shape}){end}");
     let preamble = NPY_MAGIC.len() + 4;
     let header_length = (preamble + dictionary.len() + 1).next_multiple_of(ALIGNMENT) - preamble;
     out.write_all(NPY_MAGIC)?;
