@@ -5,7 +5,6 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use heddle_calculus::{Diagnostic, Loaded, Program, Settings, Sources};
 
 use crate::data::DataError;
@@ -40,16 +39,16 @@ pub fn read_text(path: &Path, most_bytes: u64) -> Result<String, DataError> {
         return Err(too_long());
     }
     let mut bytes = Vec::new();
-    let decoded = |file| DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
-    let read = File::open(path).and_then(|file| decoded(file).take(most_bytes + 1).read_to_end(&mut bytes));
+    let read = File::open(path).and_then(|file| file.take(most_bytes + 1).read_to_end(&mut bytes));
     if read.map_err(|cause| error(None, cause.to_string()))? as u64 > most_bytes {
         return Err(too_long());
     }
-    String::from_utf8(bytes).map_err(|invalid| {
-        let line =
-            1 + invalid.as_bytes()[..invalid.utf8_error().valid_up_to()].iter().filter(|&&it| it == b'\n').count();
-        error(Some(line), "this is not UTF-8 text; save the file as UTF-8".to_owned())
-    })
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        let line = text.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER)).map(|index| index + 1);
+        return Err(error(line, "this is not UTF-8 text; save the file as UTF-8".to_owned()));
+    }
+    Ok(text.into_owned())
 }
 
 /// The same for every path to one file.

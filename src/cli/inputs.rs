@@ -81,8 +81,11 @@ fn argument(name: &str, text: &str, ty: &Type, memory: usize) -> Result<Value, F
     }
     Value::parse(text, ty).map_err(|error| {
         let shown: String = text.chars().take(SHOWN).chain(text.chars().nth(SHOWN).map(|_| '…')).collect();
+        let file = text.replacen(":@", ":", 1);
         let problem = match error.span.and_then(|span| text.get(..span.range().start)) {
-            _ if Path::new(text).is_file() => format!("a file needs `@` before its name, as in `--arg {name}=@{text}`"),
+            _ if Path::new(data::split_name(&file).1).is_file() => {
+                format!("a file needs `@` before its name, as in `--arg {name}=@{file}`")
+            }
             Some(before) if !before.is_empty() => {
                 format!("at character {}, {}", before.chars().count() + 1, error.message)
             }

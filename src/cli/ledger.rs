@@ -175,7 +175,7 @@ pub fn names_in(folder: &Path) -> Vec<String> {
 
 /// The data file that the value of an `--arg` names, if it names one.
 pub fn data_file(value: &str) -> Option<&Path> {
-    value.strip_prefix('@').map(Path::new)
+    value.strip_prefix('@').map(|name| Path::new(data::split_name(name).1))
 }
 
 impl Starting {

@@ -55,7 +55,8 @@ pub struct Lowering {
 pub struct Starting {
     /// The program
     pub file: PathBuf,
-    /// A parameter of `main`: a literal, or @FILE for a data file (.mtx, .npy, .csv, .json or an edge list)
+    /// A parameter of `main`: a literal, or @FILE for a data file (.mtx, .npy, .csv, .json or a graph). Words
+    /// before the path state how to read it, as in @table:no-header:FILE
     #[arg(long = "arg", value_name = "NAME=VALUE", value_parser = binding)]
     pub arguments: Vec<(String, String)>,
     #[command(flatten)]

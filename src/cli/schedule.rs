@@ -49,7 +49,7 @@ struct Body {
 }
 
 fn read(path: &Path) -> Result<Vec<Turn>, Failure> {
-    let text = read_text(path, LONGEST_FILE).and_then(|text| data::strict_json(path, &text));
+    let text = read_text(path, LONGEST_FILE).and_then(|text| data::without_comments(path, &text));
     let text = text.map_err(|error| Failure::of_data("schedule", error))?;
     let malformed = |error| json_failure("schedule", path, &error, "a schedule is JSON, as `--record` writes it");
     let Header { version } = serde_json::from_str(&text).map_err(malformed)?;

@@ -37,7 +37,7 @@ impl fmt::Display for DataError {
 /// A [`DataError`] that has yet to learn its file.
 #[derive(Debug)]
 pub(super) struct Fault {
-    line: Option<usize>,
+    pub line: Option<usize>,
     cause: String,
     exceeds_memory: bool,
 }
@@ -63,29 +63,22 @@ impl Fault {
         Self { cause: format!("{context}: {}", self.cause), ..self }
     }
 
+    /// Names the word to put before the path if the file is as `condition` says. No word gives more memory.
+    pub fn state(self, word: &str, condition: &str) -> Self {
+        if self.exceeds_memory {
+            return self;
+        }
+        Self { cause: format!("{}; if {condition}, put `{word}` before the path", self.cause), ..self }
+    }
+
     pub fn in_file(self, path: &Path) -> DataError {
         DataError { path: path.to_owned(), line: self.line, cause: self.cause, exceeds_memory: self.exceeds_memory }
     }
 }
 
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.cause)
-    }
-}
-
-impl std::error::Error for Fault {}
-
-/// A fault passes through a reader whole.
-impl From<Fault> for io::Error {
-    fn from(fault: Fault) -> Self {
-        Self::other(fault)
-    }
-}
-
 impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Self {
-        error.downcast().unwrap_or_else(|error| Self::new(error.to_string()))
+        Self::new(error.to_string())
     }
 }
 

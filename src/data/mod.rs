@@ -16,8 +16,8 @@ pub use write::{Json, write};
 // For the command alone.
 #[doc(hidden)]
 pub use {
-    raw::{RawArray, is_written_raw, read_raw, write_raw},
-    read::{read_within, strict_json},
+    raw::{RawArray, is_written_raw, write_raw},
+    read::{read_raw, read_within, split_name, without_comments},
     temporary::Temporary,
     write::{check_writable, destination, probe, write_atomically},
 };

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use super::error::{DataError, Fault};
-use super::{NPY_MAGIC, read, write};
+use super::{NPY_MAGIC, write};
 
 /// An array of any of NumPy's plain types, in row-major and little-endian order.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,11 +18,6 @@ pub struct RawArray {
     pub extents: Vec<usize>,
     /// The elements.
     pub bytes: Vec<u8>,
-}
-
-/// Reads a `.npy` file at its own type, if it has at most `memory` bytes of elements.
-pub fn read_raw(path: &Path, memory: usize) -> Result<RawArray, DataError> {
-    read::raw(path, memory).map_err(|fault| fault.in_file(path))
 }
 
 /// Writes a `.npy` file, whole or not at all.

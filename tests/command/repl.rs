@@ -170,3 +170,11 @@ fn program_text_stays_text_in_latex() {
     }
     assert!(!latex.contains('^'), "{latex}");
 }
+
+#[test]
+fn a_data_file_may_have_words_before_its_path() {
+    let folder = Folder::with("");
+    folder.write("my xs.csv", "0\n5\n");
+    let reply = piped(&folder, "", ":read xs: [i32] = header:\"my xs.csv\"\n:read ys: [i32] = \"no-header:my xs.csv\"");
+    assert!(reply.stdout.contains("= [5]") && reply.stdout.contains("= [0, 5]"), "{}", reply.stdout);
+}

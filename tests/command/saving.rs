@@ -22,7 +22,7 @@ fn as_json() {
 
 #[test]
 fn as_csv() {
-    assert_eq!(saved("out.csv"), b"0,1,2\n10,11,12\n");
+    assert_eq!(saved("out.csv"), b"+0,1,2\n10,11,12\n");
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn a_failed_run_makes_no_file_and_keeps_an_old_one() {
     assert_eq!(folder.names(), ["main.hed", "old.csv"]);
     assert_eq!(folder.read("old.csv"), b"old");
     folder.json("run main.hed --arg by=1 --out old.csv", 0);
-    assert_eq!(folder.read("old.csv"), b"0,1,2\n10,11,12\n");
+    assert_eq!(folder.read("old.csv"), b"+0,1,2\n10,11,12\n");
 }
 
 #[test]

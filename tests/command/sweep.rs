@@ -234,3 +234,17 @@ fn what_cannot_be_saved_is_refused_before_any_row_runs() {
     }
     assert_eq!(folder.names(), ["main.hed"]);
 }
+
+#[test]
+fn words_before_a_glob_hold_for_each_file() {
+    let folder = Folder::with("fn main(xs: [i32]) -> i32 { len(xs) }");
+    folder.write("a,1.csv", "0\n5\n");
+    folder.write("b.csv", "0\n5\n6\n");
+    let reply = folder.json("sweep main.hed --arg xs=@header:*.csv,@no-header:b.csv", 0);
+    assert_eq!(column(&reply, "/arg/xs"), json!(["@header:a,1.csv", "@header:b.csv", "@no-header:b.csv"]));
+    assert_eq!(column(&reply, "/result"), json!([1, 2, 3]));
+    assert_eq!(column(&folder.json("sweep main.hed --arg xs=@header:a,1.csv", 0), "/result"), json!([1]));
+    folder.refuses("sweep main.hed --arg xs=@header:*.csv --out b.csv", "output", "reads");
+    folder.refuses("run main.hed --arg xs=@header:b.csv --out b.csv", "output", "reads");
+    assert_eq!(folder.read("b.csv"), b"0\n5\n6\n");
+}

@@ -36,6 +36,14 @@ fn comments_and_letter_case_change_nothing() {
     refuses("v.json", r#"{"Ab": 1, "AB": 2}"#, &record(&[("ab", I32)]), 1, "twice");
 }
 
+#[test]
+fn words_are_read_as_they_are_written() {
+    reads("v.json", "[1.0, NaN, Infinity, -Infinity]", &list(F32), "[1.0, NaN, inf, -inf]");
+    reads("v.json", "9007199254740993.0", &I64, "9007199254740993");
+    reads("v.json", r#"{"skip": [NaN, {"a": null}], "\u0078": -0.0}"#, &record(&[("x", F64)]), "S { x: -0.0 }");
+    refuses("t.csv", "true\ntrud\n", &list(BOOL), 2, "`trud`");
+}
+
 /// Through `f64`, these digits give the neighbouring `f32`.
 #[test]
 fn an_f32_rounds_once() {
@@ -52,13 +60,20 @@ fn errors_carry_the_line() {
         ("[1]\n/* a\nb", list(I32), 2, "inside the comment"),
         ("[1,\n1/2]", list(I32), 2, "starts no comment"),
         ("[1,\n\0\0", list(I32), 2, "zero byte"),
-        ("[1,\nnull]", list(I32), 2, "found null"),
-        ("[1,\n\"2\"]", list(I32), 2, "the string `2`"),
-        ("[1,\nNaN]", list(F32), 2, "needs quotes"),
+        ("[1,\nnull]", list(I32), 2, "found `null`"),
+        ("[1,\n\"2\"]", list(I32), 2, "found `\"2\"`, expected `i32`"),
+        ("[1,\nNaN]", list(I32), 2, "`NaN`, expected `i32`"),
+        ("[true,\ntrud]", list(BOOL), 2, "`trud`"),
+        ("[true,\nFALSD]", list(BOOL), 2, "`FALSD`"),
+        ("[1,\n2,]", list(I32), 2, "found `]`"),
+        ("[1\n2]", list(I32), 2, "expected `,`"),
+        ("[,1]", list(I32), 1, "found `,`"),
+        ("{\"z\": trud}", point.clone(), 1, "expected a value"),
+        ("{x: 1}", point.clone(), 1, "a key in double quotes"),
+        ("{\"x\\\": 1}", point.clone(), 1, "never closed"),
         ("[1,\n1e300]", list(F32), 2, "1e300"),
         ("[1,\n2", list(I32), 2, "ends before"),
-        ("[1]\n[2]", list(I32), 2, "trailing"),
-        ("9007199254740993.0", I64, 1, "exact"),
+        ("[1]\n[2]", list(I32), 2, "expected the file's end"),
         ("[[1, 2],\n[3]\n]", dense(I32, 2), 2, "the first has 2"),
         ("[1, 2]", fixed(I32, &[3]), 1, "the type has 3"),
         ("[1]", tuple(&[I32, I32]), 1, "found 1 element"),
@@ -73,7 +88,7 @@ fn errors_carry_the_line() {
 #[test]
 fn deep_nesting_is_an_error() {
     let text = "[".repeat(100_000);
-    refuses("v.json", &text, &list(I32), 1, "found a list");
+    refuses("v.json", &text, &list(I32), 1, "found `[`, expected `i32`");
     refuses("v.json", &text, &(0..200).fold(I32, |ty, _| list(ty)), 1, "127 deep");
 }
 

@@ -124,7 +124,6 @@ fn edges_keep_their_ids_and_direction() {
 fn only_a_column_that_is_named_as_one_is_a_weight() {
     for text in [
         "u,v,w\n0,1,7\n",
-        "i,j,v\n0,1,7\n",
         "node1,node2,dist\n0,1,7\n",
         "person,friend,Weight\n0,1,7\n",
         "source,target,rating,time\n0,1,7,1700\n",
@@ -134,13 +133,15 @@ fn only_a_column_that_is_named_as_one_is_a_weight() {
     ] {
         reads("g.csv", text, &sparse_rows(I32), "[[(1, 7)], []]");
     }
-    for header in ["source,target,timestamp", "# SRC,DST,UNIXTS", "u,v,t", "id,source,target"] {
+    for header in ["source,target,timestamp", "# SRC,DST,UNIXTS", "id,source,target"] {
         refuses("g.csv", format!("{header}\n0,1,7\n"), &csr(F64), 1, "cannot tell the weight");
     }
     refuses("g.csv", "from,to,cost,capacity\n0,1,7,8\n", &csr(F64), 1, "cannot tell the weight");
-    for header in ["id,node1,node2", "edge,u,v", "time,i,j"] {
+    for header in ["id,node1,node2", "edge,u,v", "time,i,j", "u,v,t"] {
         refuses("g.csv", format!("{header}\n0,1,7\n"), &csr(F64), 1, "cannot tell the ends");
     }
+    refuses("header:g.csv", "id,source,target\n7,0,1\n", &csr(F64), 1, "cannot tell the weight");
+    reads("header:g.csv", "i,j,v\n0,1,7\n", &sparse_rows(I32), "[[(1, 7)], []]");
     reads("g.csv", "id,source,target\n7,0,1\n", &list(list(I32)), "[[1], []]");
 }
 
@@ -150,7 +151,7 @@ fn the_extension_tells_edges_from_a_table() {
     reads("g.csv", "0 1\n", &list(list(I32)), "[[0, 1]]");
     reads("g.edges", "0 1 5\n", &dense(I32, 2), "[[0, 5], [0, 0]]");
     reads("g.txt", "# FromNodeId\tToNodeId\n0 1 5\n", &dense(I32, 2), "[[0, 5], [0, 0]]");
-    refuses("g.txt", "# counts\n0 1 5\n", &dense(I32, 2), 2, "name the file `.edges` or `.csv`");
+    refuses("g.txt", "# counts\n0 1 5\n", &dense(I32, 2), 2, "put `edges:` before the path");
     reads("g.csv", "0 1 5\n", &dense(I32, 2), "[[0, 1, 5]]");
     reads("savetxt.txt", "0.0e+00 1.0e+00\n", &dense(I32, 2), "[[0, 1]]");
 }

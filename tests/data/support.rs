@@ -46,9 +46,10 @@ pub fn sparse_rows(value: Type) -> Type {
 
 pub fn read(name: &str, bytes: impl AsRef<[u8]>, ty: &Type) -> Result<Value, DataError> {
     let folder = tempfile::tempdir().unwrap();
+    let (words, name) = data::split_name(name);
     let path = folder.path().join(name);
     std::fs::write(&path, bytes).unwrap();
-    data::read(&path, ty)
+    data::read(format!("{words}{}", path.display()).as_ref(), ty)
 }
 
 /// The value that this JSON describes.
@@ -72,7 +73,12 @@ pub fn reads(name: &str, bytes: impl AsRef<[u8]>, ty: &Type, expected: &str) {
 #[track_caller]
 pub fn refuses(name: &str, bytes: impl AsRef<[u8]>, ty: &Type, line: usize, cause: &str) {
     let error = read(name, bytes, ty).expect_err(cause);
-    assert!(error.path.ends_with(name) && error.line.unwrap_or(0) == line && error.cause.contains(cause), "{error}");
+    assert!(
+        error.path.ends_with(data::split_name(name).1)
+            && error.line.unwrap_or(0) == line
+            && error.cause.contains(cause),
+        "{error}"
+    );
 }
 
 /// The same text under each byte-order mark and line end.
@@ -86,6 +92,12 @@ pub fn as_saved(text: &str) -> Vec<Vec<u8>> {
         marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         marked.into(),
     ]
+}
+
+pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut encoder, bytes.as_ref()).unwrap();
+    encoder.finish().unwrap()
 }
 
 /// A version 1.0 `.npy` file.

@@ -83,7 +83,7 @@ fn numbers_must_fit_their_type() {
     for (text, ty) in
         [("2.5", I32), ("3e9", I32), ("1.00000000000000000001", I64), ("-1", U32), ("1e300", F32), ("2", BOOL)]
     {
-        refuses("t.csv", format!("0\n\n{text}\n"), &list(ty), 3, text);
+        refuses("t.csv", format!("1\n\n{text}\n"), &list(ty), 3, text);
     }
 }
 
@@ -114,18 +114,17 @@ fn doubtful_tables_are_refused() {
         ("not found\n", 1, "expected numbers"),
         ("1,2\n3\n", 2, "found 1 field, but line 1 has 2"),
         ("1,2,3\n4,,6\n", 2, "column 2: found an empty field"),
-        ("x\n1,5\n", 2, "sep=;"),
+        ("x\n1,5\n", 2, "`decimal-comma:`"),
         ("1,5 2,5\n", 1, "decimal marks"),
         ("1;2\n1.234;5\n", 2, "ambiguous"),
         ("\"1,234\",5\n", 1, "ambiguous"),
         ("1,5;2\n1.234;5\n", 2, "one decimal mark"),
-        ("1.234,5;2\n", 1, "`1.234,5`, expected `f64`; write it with no thousands marks"),
+        ("1.234,5;2\n", 1, "`1.234,5`; write it with no thousands marks"),
         ("1,2\n3,\"4\n", 2, "never closed"),
         ("1\0,\0", 1, "zero byte"),
         ("1,2\r\n3,4\r\n\0\0", 3, "zero byte"),
-        ("0,1,2\n0.5,1.5,2.5\n", 1, "numbers that name the columns"),
-        ("\"x\" \"y\"\n\"1\" 5 6\n", 2, "found 3 fields, but line 1 has 2"),
-        ("x\n1 234\n", 2, "found 2 fields, but line 1 has 1"),
+        ("0,1,2\n0.5,1.5,2.5\n", 1, "pandas numbers its columns"),
+        ("x\n7 234\n", 2, "found 2 fields, but line 1 has 1"),
         (",x\na,1\n#2,2\n", 3, "a comment or a row"),
         ("1,5 %\n", 1, "`5 %`"),
         ("1, ####\n", 1, "`####`"),
@@ -133,9 +132,9 @@ fn doubtful_tables_are_refused() {
     ] {
         refuses("t.csv", text, &dense(F64, 2), line, cause);
     }
-    refuses("t.csv", b"\x1f\x8b\x08", &list(I32), 0, "unpack");
+    refuses("t.csv", b"PK\x03\x04", &list(I32), 0, "unpack");
     for ty in [list(list(F64)), list(tuple(&[F64, F64]))] {
-        refuses("t.csv", "x\n1,5\n2,5\n", &ty, 1, "sep=;");
+        refuses("t.csv", "x\n1,5\n2,5\n", &ty, 2, "`decimal-comma:`");
     }
     reads("t.csv", "1.234;0.5\n", &list(F64), "[1.234, 0.5]");
 }

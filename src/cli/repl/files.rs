@@ -72,7 +72,10 @@ impl Repl<'_> {
         program.check(&self.options(false)).map_err(|it| self.failure(&it))?;
         let params: Vec<_> = program.main.iter().flat_map(|&main| program.functions[main].params()).collect();
         let [(name, ty)] = params[..] else { return Err(misuse("read")) };
-        let value = data::read_within(&path_of(path), ty, self.settings.limits.memory);
+        let (words, path) = data::split_name(path.trim().trim_start_matches(['@', '"']));
+        let mut file = std::ffi::OsString::from(words);
+        file.push(path_of(path));
+        let value = data::read_within(file.as_ref(), ty, self.settings.limits.memory);
         let value = value.map_err(|error| Failure::of_data("data", error))?;
         let noted =
             self.saving.history.note_parameter(&mut self.sources, (&self.session, &self.settings.of_program), name, ty);

@@ -147,13 +147,17 @@ fn go_on() -> Done {
 impl Repl<'_> {
     /// Goes on after a failure, and ends as the first did.
     fn follow_script(&mut self) -> Done {
-        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(std::io::stdin());
-        let (mut input, mut line) = (BufReader::new(decoded), Vec::new());
+        let decoded = DecodeReaderBytesBuilder::new()
+            .encoding(Some(encoding_rs::UTF_8))
+            .bom_override(true)
+            .build(std::io::stdin());
+        let mut input = BufReader::new(decoded);
+        let mut line = String::new();
         let unreadable = |error| Failure::bad_input("file", format!("cannot read standard input: {error}"));
         let most = heddle_calculus::limits::SOURCE_BYTES as u64;
         while !self.has_quit
             && !self.output.is_broken()
-            && std::io::Read::take(&mut input, most).read_until(b'\n', &mut line).map_err(unreadable)? > 0
+            && std::io::Read::take(&mut input, most).read_line(&mut line).map_err(unreadable)? > 0
         {
             if line.len() as u64 == most {
                 return Err(Failure::bad_input(
@@ -161,7 +165,7 @@ impl Repl<'_> {
                     format!("a line of standard input is longer than {} MiB", most >> 20),
                 ));
             }
-            for text in String::from_utf8_lossy(&line).trim_end_matches(['\n', '\r']).split('\r') {
+            for text in line.trim_end_matches(['\n', '\r']).split('\r') {
                 if self.has_quit {
                     break;
                 }

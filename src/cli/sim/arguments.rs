@@ -146,7 +146,7 @@ impl Reader {
         if let Some(path) = text.trim().strip_prefix('@') {
             let array = data::read_raw(Path::new(path), usize::try_from(self.room).unwrap_or(usize::MAX));
             let array = array.map_err(|error| Failure::of_data("data", error))?;
-            self.files.push(path.into());
+            self.files.push(data::split_name(path).1.into());
             self.room -= array.bytes.len() as u64;
             self.layouts.push(Layout { name, element: Element(array.kind, array.size), extents: array.extents });
             return Ok(Argument::Buffer(array.bytes[..].into()));

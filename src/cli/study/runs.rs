@@ -173,11 +173,13 @@ impl<'a> Runs<'a> {
 
     /// An argument with `$NAME` again in place of a file that differs from run to run.
     fn as_written(&self, value: &str) -> String {
-        let Some(path) = value.strip_prefix('@').map(Path::new).filter(|it| it.starts_with(self.scratch.path())) else {
+        let (words, path) = value.strip_prefix('@').map(data::split_name).unwrap_or_default();
+        let path = Path::new(path);
+        if !path.starts_with(self.scratch.path()) {
             return value.to_owned();
-        };
+        }
         let input = self.experiment.inputs.0.iter().enumerate().find(|&(position, _)| self.input(position) == path);
-        format!("@${}", input.map_or(MACHINE, |(_, (name, _))| name.get_ref()))
+        format!("@{words}${}", input.map_or(MACHINE, |(_, (name, _))| name.get_ref()))
     }
 
     fn parse<T: Args + FromArgMatches>(&self, place: &Text, words: Vec<String>) -> Result<T, Failure> {

@@ -2,15 +2,18 @@
 
 use std::path::Path;
 
+use heddle::data::split_name;
+
 use super::plan::MOST_ROWS;
 
 /// The values of `--arg` or `--set`.
 pub fn values(list: &str) -> Result<Vec<String>, String> {
     let mut values = Vec::new();
     // A file's own name may hold a comma.
-    for item in if list.strip_prefix('@').is_some_and(exists) { vec![list] } else { items(list)? } {
-        match item.strip_prefix('@') {
-            Some(pattern) => values.extend(files(pattern)?.into_iter().map(|path| format!("@{path}"))),
+    let is_one_file = list.strip_prefix('@').is_some_and(|name| exists(split_name(name).1));
+    for item in if is_one_file { vec![list] } else { items(list)? } {
+        match item.strip_prefix('@').map(split_name) {
+            Some((words, pattern)) => values.extend(files(pattern)?.into_iter().map(|path| format!("@{words}{path}"))),
             None => values.extend(range(item)?.unwrap_or_else(|| vec![item.to_owned()])),
         }
         if values.len() > MOST_ROWS {

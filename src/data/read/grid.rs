@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use heddle_calculus::{Array, ArrayBuilder, Extents, Packed, Shape, Value};
 
+use super::limits;
 use crate::data::error::{Fault, Result, count, refuse};
 use crate::data::layout::{GridType, RecordsType};
 
@@ -70,6 +71,19 @@ pub fn shape(extents: &[usize]) -> Result<Shape> {
     Shape::new(extents).ok_or_else(|| {
         Fault::new(format!("found the shape {extents:?}, but an array has at most {} elements", Shape::MAX_LEN))
     })
+}
+
+/// The number of cells in a file that gives these extents.
+pub fn count_cells(extents: &[usize]) -> Result<usize> {
+    let product = |extents: &[usize]| extents.iter().fold(1, |product: usize, &extent| product.saturating_mul(extent));
+    if extents.iter().any(|&extent| extent > Shape::MAX_LEN) || product(extents) > Shape::MAX_LEN {
+        refuse!("found the shape {extents:?}, but an array has at most {} elements", Shape::MAX_LEN);
+    }
+    // Empty rows take no room in the file.
+    if let Some(empty) = extents.iter().position(|&extent| extent == 0) {
+        limits::check(product(&extents[..empty]), "row", limits::NESTED_ROWS, 0)?;
+    }
+    Ok(product(extents))
 }
 
 pub fn checked_shape(extents: &[usize], wanted: &Extents) -> Result<Shape> {

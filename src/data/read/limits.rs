@@ -65,9 +65,4 @@ impl Room {
         }
         Ok(())
     }
-
-    /// The fault that [`Self::take`] gave, for a reader whose parser keeps only its words.
-    pub fn fault(&self) -> Option<Fault> {
-        self.take(0).err()
-    }
 }

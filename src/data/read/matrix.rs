@@ -16,10 +16,8 @@ pub enum MatrixType<'a> {
     Csr(&'a Arc<StructType>),
     /// `[[(i32, T)]]`, or `[[i32]]` if there is no value.
     Rows { value: Option<ScalarType>, outer: &'a Extents, inner: &'a Extents },
-    /// `[T; _, _]`.
+    /// `[T; _, _]`, or `[T]` for a matrix of one row or one column.
     Dense(GridType<'a>),
-    /// `[T]`, for a matrix of one row or one column.
-    Vector(GridType<'a>),
 }
 
 impl<'a> MatrixType<'a> {
@@ -31,8 +29,7 @@ impl<'a> MatrixType<'a> {
         }
         let Type::Array(row, outer) = ty else { return Ok(None) };
         Ok(match (GridType::of(ty), RecordsType::of(row), outer.rank()) {
-            (Some(grid), _, 1) if grid.rank() == 1 => Some(Self::Vector(grid)),
-            (Some(grid), _, 2) if grid.rank() == 2 => Some(Self::Dense(grid)),
+            (Some(grid), _, 1 | 2) if grid.levels.len() == 1 => Some(Self::Dense(grid)),
             (Some(grid), _, 1) if grid.rank() == 2 && grid.element == ScalarType::I32 => {
                 Some(Self::Rows { value: None, outer, inner: grid.levels[1] })
             }
@@ -44,18 +41,24 @@ impl<'a> MatrixType<'a> {
         })
     }
 
+    /// The matrix that `ty` must be to hold a `file` of some format.
+    pub fn expect(ty: &'a Type, file: &str) -> Result<Self> {
+        let Some(matrix) = Self::of(ty)? else {
+            refuse!(
+                "{file} cannot be read as `{ty}`: it binds to a struct with fields among `rows`, `cols`, `ptr`, `idx` \
+                 and `val`, or to `[[(i32, T)]]`, `[[i32]]`, `[T; _, _]` or `[T]`"
+            )
+        };
+        Ok(matrix)
+    }
+
     /// The type of the entries, unless only their positions are wanted.
     pub fn value_type(&self) -> Option<ScalarType> {
         match self {
             Self::Csr(definition) => Some(GridType::of(&definition.fields[definition.position("val")?].1)?.element),
             Self::Rows { value, .. } => *value,
-            Self::Dense(grid) | Self::Vector(grid) => Some(grid.element),
+            Self::Dense(grid) => Some(grid.element),
         }
-    }
-
-    /// The memory of an entry that waits for its place.
-    pub fn entry_bytes(&self) -> usize {
-        size_of::<(u32, u32)>() + self.value_type().map_or(0, ScalarType::bytes)
     }
 
     /// Refuses a size that does not suit the type, or that so few entries do not justify.
@@ -63,10 +66,10 @@ impl<'a> MatrixType<'a> {
         match self {
             Self::Csr(_) => limits::check(rows, "row", limits::CSR_ROWS, entries),
             Self::Rows { .. } => limits::check(rows, "row", limits::NESTED_ROWS, entries),
-            Self::Vector(GridType { element, .. }) if rows != 1 && columns != 1 => {
+            Self::Dense(grid @ GridType { element, .. }) if grid.rank() == 1 && rows != 1 && columns != 1 => {
                 refuse!("found a {rows} by {columns} matrix, expected one row or one column; take `[{element}; _, _]`")
             }
-            Self::Dense(_) | Self::Vector(_) => {
+            Self::Dense(_) => {
                 limits::check(rows.saturating_mul(columns.max(1)), "dense cell", limits::DENSE_CELLS, entries)?;
                 grid::shape(&[rows, columns]).map(drop)
             }
@@ -74,19 +77,40 @@ impl<'a> MatrixType<'a> {
     }
 
     /// The matrix of these entries, whose size has passed [`Self::check_size`].
-    pub fn bind(&self, entries: Entries, size: [usize; 2], room: &Room) -> Result<Value> {
+    pub fn bind(&self, entries: Entries, size: [usize; 2]) -> Result<Value> {
         let [rows, columns] = size;
-        room.take(match self {
+        entries.room.take(match self {
             Self::Csr(_) => rows * size_of::<u32>(),
             Self::Rows { .. } => rows * size_of::<Value>() + rows.min(entries.len()) * COMPOUND_BYTES,
-            Self::Dense(grid) | Self::Vector(grid) => rows * columns * grid.element.bytes(),
+            Self::Dense(grid) => rows * columns * grid.element.bytes(),
         })?;
         match self {
             Self::Csr(definition) => bind_struct(entries.into_csr(size[0])?, size, definition),
             Self::Rows { outer, inner, .. } => bind_rows(&entries.into_csr(size[0])?, outer, inner),
-            Self::Dense(grid) | Self::Vector(grid) => grid::bind(entries.into_dense(size)?, &size, grid),
+            Self::Dense(grid) => grid::bind(entries.into_dense(size)?, &size, grid),
         }
     }
+}
+
+/// The type at which the cells of a dense file are read for `ty`, if it is a grid or a matrix.
+pub fn cell_type(ty: &Type) -> Result<Option<ScalarType>> {
+    let of_matrix = MatrixType::of(ty)?.map(|matrix| matrix.value_type().unwrap_or(ScalarType::F64));
+    Ok(GridType::of(ty).map(|grid| grid.element).or(of_matrix))
+}
+
+/// The value of type `ty` with these row-major cells. A sparse type leaves the zeros out.
+pub fn bind_cells(cells: Packed, extents: &[usize], ty: &Type, room: &Room) -> Result<Value> {
+    if let Some(grid) = GridType::of(ty) {
+        return grid::bind(cells, extents, &grid);
+    }
+    let &[rows, columns] = extents else { refuse!("found data of shape {extents:?}, expected a matrix") };
+    let matrix = MatrixType::expect(ty, "a dense matrix")?;
+    let mut entries = Entries::new(matrix.value_type(), room);
+    let zeros = [cells.element().zero(), Scalar::F32(-0.0), Scalar::F64(-0.0)];
+    for offset in (0..cells.len()).filter(|&offset| !zeros.contains(&cells.get(offset))) {
+        entries.push((offset / columns) as u32, (offset % columns) as u32, cells.get(offset))?;
+    }
+    matrix.bind(entries, [rows, columns])
 }
 
 fn check_field(owner: &str, name: &str, ty: &Type) -> Result<()> {

@@ -1,137 +1,154 @@
 //! Reading: tells a file's format and hands it to that format's reader.
 
-mod edge_columns;
+mod dimacs;
 mod edges;
 mod grid;
+mod header;
 mod json;
-mod json_text;
+mod json_tokens;
 mod limits;
+mod listing;
 mod matrix;
 mod matrix_market;
+mod metis;
+mod name;
 mod npy;
 mod npy_header;
 mod number;
+mod octave;
 mod rows;
 mod sparse;
 mod table;
 mod text;
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Cursor, Read};
 use std::path::Path;
 
+use flate2::read::MultiGzDecoder;
 use heddle_calculus::{Type, Value};
 
 use super::error::{DataError, Fault, Result, refuse};
-use super::layout::{RecordsType, is_data};
+use super::layout::is_data;
 use super::{NPY_MAGIC, RawArray, extension};
-use json_text::StrictJson;
+pub use json_tokens::without_comments;
 use limits::Room;
-use matrix::MatrixType;
+use name::Stated;
+pub use name::split_name;
+use number::Decimals;
 use rows::Rows;
-use text::Lines;
+use text::Text;
 
-/// How much of a file decides its format.
-const HEAD_BYTES: u64 = 4096;
-
-const NOT_NPY: &str = "the file does not start with `\\x93NUMPY`, as a `.npy` file does; save it with `numpy.save`";
-
-/// Files that are often given by mistake: their first bytes, and what to say.
-const FOREIGN: [(&[u8], &str); 3] = [
-    (b"\x1f\x8b", "a gzip archive; unpack it first"),
-    (b"PK\x03\x04", "a zip archive, such as `.npz` or `.xlsx`; unpack it, or save the sheet as CSV"),
-    (b"\x89PNG", "a PNG image, which is only written; save its pixels as `.npy`"),
+/// Files that are often given by mistake: where their mark stands, the mark, and what to say.
+const FOREIGN: [(usize, &[u8], &str); 4] = [
+    (0, b"PK\x03\x04", "a zip archive, such as `.npz` or `.xlsx`; unpack it, or save the sheet as CSV"),
+    (0, b"\x89PNG", "a PNG image, which is only written; save its pixels as `.npy`"),
+    (4, b"1AY&SY", "a bzip2 archive; unpack it first"),
+    (257, b"ustar", "a tar archive; unpack it first"),
 ];
 
-/// Reads a Matrix Market, edge list, `.npy`, CSV or JSON file as a value of type `ty`.
+/// Reads a data file as a value of type `ty`.
 ///
-/// A Matrix Market banner or the `.npy` magic decides the format, then the extension, then the contents.
+/// Words before the path state how to read it, as in `table:no-header:a.csv`. Without them, the file's first lines
+/// and its extension tell its format, and a file that could be read in two ways is refused.
 pub fn read(path: &Path, ty: &Type) -> Result<Value, DataError> {
     read_within(path, ty, usize::MAX)
 }
 
 /// Like [`read()`], but it stops once the data takes about `memory` bytes.
-pub fn read_within(path: &Path, ty: &Type, memory: usize) -> Result<Value, DataError> {
-    read_file(path, ty, &Room::new(memory)).map_err(|fault| fault.in_file(path))
+pub fn read_within(name: &Path, ty: &Type, memory: usize) -> Result<Value, DataError> {
+    with_file(name, |input, path, stated| read_value(input, path, stated, ty, &Room::new(memory)))
 }
 
-/// The JSON `text` of the file at `path` with its comments blanked, and with its lines where they were.
-pub fn strict_json(path: &Path, text: &str) -> Result<String, DataError> {
-    let (mut strict, room) = (String::new(), Room::new(usize::MAX));
-    let read = StrictJson::new(text::decode(text.as_bytes(), &room)).read_to_string(&mut strict);
-    read.map(|_| strict).map_err(|error| Fault::from(error).in_file(path))
+/// Reads a `.npy` file at its own type, if it has at most `memory` bytes of elements.
+pub fn read_raw(name: &Path, memory: usize) -> Result<RawArray, DataError> {
+    with_file(name, |mut input, _, _| npy::read_raw(&mut input.bytes, input.length, &Room::new(memory)))
 }
 
-/// The file, and its length unless it is a pipe or a device.
-fn open(path: &Path) -> Result<(File, Option<u64>)> {
-    let file = File::open(path).map_err(|error| Fault::from(error).within("cannot open the file"))?;
-    let metadata = file.metadata()?;
-    if metadata.is_dir() {
-        refuse!("found a folder, expected a data file");
+fn with_file<T>(name: &Path, read: impl FnOnce(Input, &Path, Stated) -> Result<T>) -> Result<T, DataError> {
+    let (words, path) = name.to_str().map(split_name).map_or(("", name), |(words, path)| (words, Path::new(path)));
+    Stated::new(words, path)
+        .and_then(|stated| read(Input::open(path)?, path, stated))
+        .map_err(|fault| fault.in_file(path))
+}
+
+/// A file's bytes, unpacked.
+struct Input {
+    bytes: Box<dyn Read>,
+    /// A copy of the first of them, since a pipe cannot rewind.
+    head: Vec<u8>,
+    /// `None` for a pipe, a device or a packed file.
+    length: Option<u64>,
+}
+
+impl Input {
+    fn open(path: &Path) -> Result<Self> {
+        let file = File::open(path).map_err(|error| Fault::from(error).within("cannot open the file"))?;
+        let metadata = file.metadata()?;
+        if metadata.is_dir() {
+            refuse!("found a folder, expected a data file");
+        }
+        let mut input = Self::new(file, metadata.is_file().then_some(metadata.len()))?;
+        if input.head.starts_with(b"\x1f\x8b") {
+            input = Self::new(Gzip(MultiGzDecoder::new(input.bytes)), None)?;
+        }
+        match FOREIGN.iter().find(|(at, mark, _)| input.head.get(*at..).is_some_and(|rest| rest.starts_with(mark))) {
+            Some((_, _, what)) => refuse!("found {what}"),
+            None => Ok(input),
+        }
     }
-    Ok((file, metadata.is_file().then_some(metadata.len())))
-}
 
-/// Reads a `.npy` file at its own type.
-pub(super) fn raw(path: &Path, memory: usize) -> Result<RawArray> {
-    let ((mut file, length), mut head) = (open(path)?, Vec::new());
-    file.by_ref().take(NPY_MAGIC.len() as u64).read_to_end(&mut head)?;
-    if head != NPY_MAGIC {
-        refuse!("{NOT_NPY}");
+    fn new(mut source: impl Read + 'static, length: Option<u64>) -> Result<Self> {
+        let mut head = Vec::new();
+        source.by_ref().take(512).read_to_end(&mut head)?;
+        Ok(Self { bytes: Box::new(Cursor::new(head.clone()).chain(source)), head, length })
     }
-    npy::read_raw(&mut head.as_slice().chain(file), length, &Room::new(memory))
 }
 
-fn read_file(path: &Path, ty: &Type, room: &Room) -> Result<Value> {
+/// A decoder whose errors name it.
+struct Gzip(MultiGzDecoder<Box<dyn Read>>);
+
+impl Read for Gzip {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|error| io::Error::other(format!("the gzip file is damaged: {error}")))
+    }
+}
+
+fn read_value(mut input: Input, path: &Path, stated: Stated, ty: &Type, room: &Room) -> Result<Value> {
     if !is_data(ty) {
         refuse!("a file cannot hold a `{ty}`, which has a buffer or a function in it; take an array instead");
     }
-    let ((mut file, length), mut head) = (open(path)?, Vec::new());
-    file.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
-    if let Some((_, what)) = FOREIGN.iter().find(|(magic, _)| head.starts_with(magic)) {
-        refuse!("found {what}");
+    let extension = if extension(path) == "gz" { extension(&path.with_extension("")) } else { extension(path) };
+    if stated.format.map_or(input.head.starts_with(NPY_MAGIC) || extension == "npy", |format| format == "npy") {
+        return npy::read(&mut input.bytes, input.length, ty, room);
     }
-
-    // A pipe cannot rewind, so the head is put back in front.
-    let mut input = head.as_slice().chain(file);
-    if head.starts_with(NPY_MAGIC) {
-        npy::read(&mut input, length, ty, room)
-    } else {
-        read_text(input, &text::preview(&head), &extension(path), ty, room)
-    }
-}
-
-fn read_text(input: impl Read, preview: &str, extension: &str, ty: &Type, room: &Room) -> Result<Value> {
-    let input = text::decode(input, room);
-    if preview.lines().take_while(|line| text::is_remark(line)).any(matrix_market::is_banner) {
-        return matrix_market::read(Lines::new(input), ty, room);
-    }
-    match extension {
-        "npy" => refuse!("{NOT_NPY}"),
-        "mtx" | "mm" => matrix_market::read(Lines::new(input), ty, room),
-        "json" => json::read(input, ty, room),
-        _ if !matches!(extension, "csv" | "tsv") && json_text::starts_as_json(preview) => json::read(input, ty, room),
+    let mut text = Text::new(&mut input.bytes, room)?;
+    let start = text.ahead()?;
+    let remarks: String = start.split_inclusive('\n').take_while(|line| text::is_remark(line)).collect();
+    let format = match (stated.format, extension.as_str()) {
+        (Some(format), _) => format,
+        _ if remarks.lines().any(matrix_market::is_banner) => "mtx",
+        _ if octave::is_header(&remarks) => "octave",
+        _ if dimacs::is_start(start) => "dimacs",
+        (_, "mtx" | "mm") => "mtx",
+        (_, "graph" | "metis") => "metis",
+        (_, "json") => "json",
+        (_, "csv" | "tsv") => "rows",
+        _ if start[remarks.len()..].trim_start().starts_with(['[', '{', '/']) => "json",
+        _ => "rows",
+    };
+    match format {
+        "mtx" => matrix_market::read(text, Decimals::new(stated.decimal_mark), ty, room),
+        "metis" => metis::read(text, ty, room),
+        "dimacs" => dimacs::read(text, ty, room),
+        "octave" => octave::read(text, &remarks, ty, room),
+        "json" => json::read(text, ty, room),
         _ => {
-            let record = RecordsType::of(ty).and_then(|records| records.named);
-            let rows = Rows::open(Lines::new(input), record.map(|it| &**it))?;
-            match edge_list_type(&rows, extension, ty)? {
-                Some(matrix) => edges::read(rows, &matrix, room),
-                None => table::read(rows, ty, room),
-            }
+            let mut rows = Rows::open(text, stated, &extension)?;
+            header::find(&mut rows, ty);
+            let are_edges = edges::is_edge_list(&rows, ty)?;
+            header::refuse_numbered(&rows, are_edges)?;
+            if are_edges { edges::read(rows, ty, room) } else { table::read(rows, ty, room) }
         }
     }
-}
-
-/// The matrix to make, if these rows are edges rather than a table. Only `[[i32]]` and `[T; _, _]` could be either.
-fn edge_list_type<'a>(rows: &Rows, extension: &str, ty: &'a Type) -> Result<Option<MatrixType<'a>>> {
-    let Some(matrix) = MatrixType::of(ty)? else { return Ok(None) };
-    let is_edge_list = match (&matrix, extension) {
-        (MatrixType::Vector(..), _) => false,
-        (MatrixType::Csr(_) | MatrixType::Rows { value: Some(_), .. }, _) | (_, "edges" | "el") => true,
-        (MatrixType::Rows { .. }, "csv" | "tsv") => rows.header().is_some_and(edge_columns::names_ends),
-        (_, "csv" | "tsv") => false,
-        (MatrixType::Rows { .. }, _) => true,
-        (MatrixType::Dense(..), _) => edges::is_edge_list(rows)?,
-    };
-    Ok(is_edge_list.then_some(matrix))
 }

@@ -4,10 +4,10 @@ use std::io::Read;
 
 use heddle_calculus::{Packed, Shape, Type, Value};
 
+use super::grid;
 use super::limits::{COMPOUND_BYTES, Room};
 use super::npy_header::Header;
 use super::number::Number;
-use super::{grid, limits};
 use crate::data::RawArray;
 use crate::data::error::{Result, count, refuse};
 use crate::data::layout::{GridType, RecordsType};
@@ -15,7 +15,7 @@ use crate::data::layout::{GridType, RecordsType};
 /// How many elements are converted for each read.
 const CHUNK: usize = 1 << 13;
 
-/// `file_length` is `None` for a pipe.
+/// `file_length` is `None` for a pipe or a packed file.
 pub fn read(input: &mut dyn Read, file_length: Option<u64>, ty: &Type, room: &Room) -> Result<Value> {
     let header = Header::read(input)?;
     let cells = count_cells(&header, file_length)?;
@@ -45,7 +45,7 @@ pub fn read_raw(input: &mut dyn Read, file_length: Option<u64>, room: &Room) -> 
             bytes[grid::row_major_offset(stored, &extents) * dtype.bytes..][..dtype.bytes].copy_from_slice(cell);
         }
     }
-    Ok(RawArray { kind: dtype.letter(), size: dtype.bytes, extents, bytes })
+    Ok(RawArray { kind: dtype.kind, size: dtype.bytes, extents, bytes })
 }
 
 /// The bytes after the header. It reads no further than shows that there are too many.
@@ -70,18 +70,9 @@ fn check_length(header: &Header, cells: usize, found: u64) -> Result<()> {
 
 /// The number of elements, if the file's length does not belie the header.
 fn count_cells(header: &Header, file_length: Option<u64>) -> Result<usize> {
-    let extents = &header.extents;
-    let product = |extents: &[usize]| extents.iter().fold(1, |product: usize, &extent| product.saturating_mul(extent));
-    let cells = product(extents);
-    if cells > Shape::MAX_LEN {
-        refuse!("found the shape {extents:?}, but an array has at most {} elements", Shape::MAX_LEN);
-    }
+    let cells = grid::count_cells(&header.extents)?;
     if let Some(length) = file_length {
         check_length(header, cells, length.saturating_sub(header.length as u64))?;
-    }
-    // Empty rows take no bytes in the file.
-    if let Some(empty) = extents.iter().position(|&extent| extent == 0) {
-        limits::check(product(&extents[..empty]), "row", limits::NESTED_ROWS, 0)?;
     }
     Ok(cells)
 }

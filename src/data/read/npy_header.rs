@@ -24,17 +24,10 @@ pub struct Header {
 /// How one element is stored.
 #[derive(Clone, Copy)]
 pub struct Dtype {
-    kind: Kind,
+    /// NumPy's letter: `b` for bool, `i`, `u` or `f`.
+    pub kind: char,
     pub bytes: usize,
     pub is_big_endian: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Bool,
-    Signed,
-    Unsigned,
-    Float,
 }
 
 impl Header {
@@ -43,8 +36,10 @@ impl Header {
             let mut bytes = vec![0; length];
             input.read_exact(&mut bytes).map(|()| bytes).map_err(|_| Fault::new("the file ends inside its header"))
         };
-        let start = take(NPY_MAGIC.len() + 2)?;
-        let length_bytes = match start[NPY_MAGIC.len()] {
+        if !take(NPY_MAGIC.len()).is_ok_and(|magic| magic == NPY_MAGIC) {
+            refuse!("the file does not start with `\\x93NUMPY`, as a `.npy` file does; save it with `numpy.save`");
+        }
+        let length_bytes = match take(2)?[0] {
             1 => 2,
             2 | 3 => 4,
             version => refuse!("found `.npy` version {version}, expected 1, 2 or 3"),
@@ -61,7 +56,12 @@ impl Header {
         let Some((descr, is_fortran, extents)) = parse_dictionary(&compact) else {
             refuse!("found the header {}, expected `descr`, `fortran_order` and `shape`", quote(text.trim()));
         };
-        Ok(Self { dtype: Dtype::parse(descr)?, is_fortran, extents, length: start.len() + length_bytes + text_length })
+        Ok(Self {
+            dtype: Dtype::parse(descr)?,
+            is_fortran,
+            extents,
+            length: NPY_MAGIC.len() + 2 + length_bytes + text_length,
+        })
     }
 }
 
@@ -83,33 +83,23 @@ fn parse_dictionary(text: &str) -> Option<(&str, bool, Vec<usize>)> {
 impl Dtype {
     fn parse(descr: &str) -> Result<Self> {
         let code = descr.strip_prefix(['<', '>', '|', '=']).unwrap_or(descr);
-        let kind = match code {
-            "b1" => Kind::Bool,
-            "i1" | "i2" | "i4" | "i8" => Kind::Signed,
-            "u1" | "u2" | "u4" | "u8" => Kind::Unsigned,
-            "f2" | "f4" | "f8" => Kind::Float,
-            _ => refuse!(
+        if !["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"].contains(&code) {
+            refuse!(
                 "found the dtype {}, expected bool, an integer or a float of at most 64 bits; convert it with `astype`",
                 quote(descr)
-            ),
-        };
+            );
+        }
         let is_big_endian = descr.starts_with('>') || (cfg!(target_endian = "big") && !descr.starts_with('<'));
-        Ok(Self { kind, bytes: usize::from(code.as_bytes()[1] - b'0'), is_big_endian })
-    }
-
-    pub fn letter(self) -> char {
-        ['b', 'i', 'u', 'f'][self.kind as usize]
+        Ok(Self { kind: code.as_bytes()[0].into(), bytes: usize::from(code.as_bytes()[1] - b'0'), is_big_endian })
     }
 
     /// Whether the stored bytes are already those of `ty` in memory. A stored bool may be any byte, so it never is.
     pub fn is_native(self, ty: ScalarType) -> bool {
-        let kind = match ty {
-            ScalarType::Bool => return false,
-            ScalarType::I32 | ScalarType::I64 => Kind::Signed,
-            ScalarType::U32 | ScalarType::U64 => Kind::Unsigned,
-            ScalarType::F32 | ScalarType::F64 => Kind::Float,
-        };
-        (self.kind, self.bytes, self.is_big_endian) == (kind, ty.bytes(), cfg!(target_endian = "big"))
+        // The names of the other types start with NumPy's letters.
+        self.kind != 'b'
+            && ty.name().starts_with(self.kind)
+            && self.bytes == ty.bytes()
+            && self.is_big_endian == cfg!(target_endian = "big")
     }
 
     /// The number in one element's bytes.
@@ -119,24 +109,24 @@ impl Dtype {
         let bits = if self.is_big_endian { bytes.iter().fold(0, append) } else { bytes.iter().rev().fold(0, append) };
         let spare = 64 - 8 * self.bytes;
         match (self.kind, self.bytes) {
-            (Kind::Bool, _) => Number::Integer((bits != 0).into()),
-            (Kind::Signed, _) => Number::Integer(((bits << spare) as i64 >> spare).into()),
-            (Kind::Unsigned, _) => Number::Integer(bits.into()),
-            (Kind::Float, 2) => Number::Float(half(bits as u16)),
-            (Kind::Float, 4) => Number::Float(f32::from_bits(bits as u32).into()),
-            (Kind::Float, _) => Number::Float(f64::from_bits(bits)),
+            ('b', _) => Number::Integer((bits != 0).into()),
+            ('i', _) => Number::Integer(((bits << spare) as i64 >> spare).into()),
+            ('u', _) => Number::Integer(bits.into()),
+            (_, 2) => Number::Float(half(bits as u16)),
+            (_, 4) => Number::Float(f32::from_bits(bits as u32).into()),
+            (_, _) => Number::Float(f64::from_bits(bits)),
         }
     }
 }
 
 /// The value of an IEEE 754 half-precision float.
 fn half(bits: u16) -> f64 {
-    let (exponent, fraction) = (bits >> 10 & 0x1f, f64::from(bits & 0x3ff));
-    let magnitude = match exponent {
-        0 => fraction / f64::from(1 << 24),
-        31 if fraction == 0.0 => f64::INFINITY,
-        31 => f64::NAN,
-        _ => (1024.0 + fraction) * f64::from(1 << exponent) / f64::from(1 << 25),
-    };
-    if bits >> 15 == 1 { -magnitude } else { magnitude }
+    // Its bits are those of an `f32` whose exponent is 112 less, unless the exponent is the greatest.
+    let moved = u32::from(bits & 0x8000) << 16 | u32::from(bits & 0x7fff) << 13;
+    let is_finite = bits & 0x7c00 != 0x7c00;
+    if is_finite {
+        f64::from(f32::from_bits(moved)) * (1u128 << 112) as f64
+    } else {
+        f32::from_bits(moved | 0x7f80_0000).into()
+    }
 }

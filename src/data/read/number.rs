@@ -1,13 +1,12 @@
 //! Turns the numbers of a file into scalars, and refuses those that the type cannot hold.
 
-use std::borrow::Cow;
 use std::fmt;
 
 use heddle_calculus::{Scalar, ScalarType};
 
-use crate::data::error::{Fault, Result, quote};
+use crate::data::error::{Fault, Result, quote, refuse};
 
-/// A number that a file holds in binary, or that a parser has already read.
+/// A number that a file holds in binary.
 #[derive(Clone, Copy)]
 pub enum Number {
     Integer(i128),
@@ -41,43 +40,44 @@ impl Number {
 /// Reads decimal text at type `ty`. Integers never pass through a float, and floats round once.
 #[inline]
 pub fn parse(text: &str, ty: ScalarType) -> Result<Scalar> {
-    parse_plain(text, ty).or_else(|| parse_plain(&respell(text), ty)).ok_or_else(|| match text {
+    parse_plain(text, ty).or_else(|| parse_plain(&respell(text)?, ty)).ok_or_else(|| match text {
         "" => misfit("an empty field", ty),
-        _ if has_thousands_marks(text) => {
-            Fault::new(format!("found {}, expected `{ty}`; write it with no thousands marks", quote(text)))
-        }
-        _ if !separator_hint(text).is_empty() => {
-            Fault::new(format!("found {}, expected `{ty}`{}", quote(text), separator_hint(text)))
-        }
-        _ => misfit(quote(text), ty),
+        _ => advise(misfit(quote(text), ty), text),
     })
 }
 
-/// Advice for a field that holds several numbers, as one of `1,5 2,5` does once its commas are taken for separators.
-pub fn separator_hint(field: &str) -> &'static str {
-    match field.contains(' ') && field.split_whitespace().all(is_scalar) {
-        true => "; if the commas are decimal marks, put `;` or a tab between the fields",
-        false => "",
+/// Adds advice on a field of digits that stand in groups, as those of `1,234.5` do, or of `5 2` from `1,5 2,5`.
+pub fn advise(fault: Fault, field: &str) -> Fault {
+    let groups: Vec<_> = field.split(['.', ',', ' ', '\'', '\u{a0}', '\u{202f}']).take(3).collect();
+    match groups[..] {
+        _ if is_scalar(&field.replace(',', ".")) || !groups.iter().all(|group| group.parse::<i64>().is_ok()) => fault,
+        [_, group, ..] if group.len() == 3 => {
+            Fault::new(format!("found {}; write it with no thousands marks", quote(field)))
+        }
+        _ => suggest_commas(fault, true),
     }
 }
 
-fn has_thousands_marks(text: &str) -> bool {
-    const MARKS: [char; 6] = ['.', ',', ' ', '\'', '\u{a0}', '\u{202f}'];
-    let is_decimal = text.replacen(',', ".", 1).parse::<f64>().is_ok();
-    !is_decimal
-        && text.replace(MARKS, "").parse::<i128>().is_ok()
-        && text.split(MARKS).nth(1).is_some_and(|group| group.len() == 3)
+/// Decimal commas with no other separator to give them away look like separators.
+pub fn suggest_commas(fault: Fault, is_likely: bool) -> Fault {
+    if is_likely { fault.state("decimal-comma:", "commas are decimal marks") } else { fault }
 }
 
 /// The value of text such as `12`, `12.0` or `1.2e1`, if it is a whole number.
 #[inline]
 pub fn parse_whole(text: &str) -> Option<i128> {
-    text.parse::<i64>().map(i128::from).ok().or_else(|| parse_scaled_whole(&respell(text)))
+    text.parse::<i64>().map(i128::from).ok().or_else(|| parse_scaled_whole(respell(text).as_deref().unwrap_or(text)))
+}
+
+/// The numbers of a line of sizes, which has at most four.
+pub fn parse_counts<'a>(words: impl Iterator<Item = &'a str>) -> Option<Vec<usize>> {
+    let count = |word| usize::try_from(parse_whole(word)?).ok().filter(|&count| count < usize::MAX / 2);
+    words.take(5).map(count).collect::<Option<Vec<_>>>().filter(|counts| counts.len() < 5)
 }
 
 /// Whether the text is a number or a truth value, of any type.
 pub fn is_scalar(text: &str) -> bool {
-    respell(text).parse::<f64>().is_ok() || parse_plain(text, ScalarType::Bool).is_some()
+    respell(text).as_deref().unwrap_or(text).parse::<f64>().is_ok() || parse_plain(text, ScalarType::Bool).is_some()
 }
 
 #[inline]
@@ -111,13 +111,10 @@ fn parse_scaled_whole(text: &str) -> Option<i128> {
     Some(if mantissa.starts_with('-') { -magnitude } else { magnitude })
 }
 
-/// Replaces Fortran's `D` exponent and the typographic minus sign.
-fn respell(text: &str) -> Cow<'_, str> {
-    if text.contains(['d', 'D', '\u{2212}']) {
-        text.replace(['d', 'D'], "e").replace('\u{2212}', "-").into()
-    } else {
-        text.into()
-    }
+/// The plain spelling of a number that has Fortran's `D` exponent or the typographic minus sign.
+fn respell(text: &str) -> Option<String> {
+    let is_word = text.starts_with(char::is_alphabetic);
+    (text.contains(['d', 'D', '\u{2212}']) && !is_word).then(|| text.replace(['d', 'D'], "e").replace('\u{2212}', "-"))
 }
 
 #[inline]
@@ -146,16 +143,19 @@ fn misfit(found: impl fmt::Display, ty: ScalarType) -> Fault {
 ///
 /// `1.234` and `1,234` could each be a thousand and more. The mark that is usual in the file's
 /// dialect is taken as decimal. The other needs one number in the file that leaves no doubt.
-#[derive(Default)]
 pub struct Decimals {
-    /// The file's mark, and the line where it first appears.
-    mark: Option<(u8, usize)>,
-    is_certain: bool,
-    /// The first number with the mark, for the message if none settles it.
-    example: String,
+    /// The file's mark, and what showed it.
+    mark: Option<(u8, String)>,
+    /// The first number with the mark and its line, for as long as every mark could be one of thousands.
+    doubt: Option<(String, usize)>,
 }
 
 impl Decimals {
+    pub fn new(stated_mark: Option<u8>) -> Self {
+        let mark = stated_mark.map(|mark| (mark, format!("the mark is stated to be `{}`", char::from(mark))));
+        Self { mark, doubt: None }
+    }
+
     #[inline]
     pub fn parse(&mut self, text: &str, ty: ScalarType, line: usize) -> Result<Scalar> {
         let Some(position) = text.bytes().position(|byte| byte == b'.' || byte == b',') else {
@@ -167,31 +167,27 @@ impl Decimals {
             // The second attempt fails too, but its message has the file's own spelling.
             _ => parse(&text.replace(',', "."), ty).or_else(|_| parse(text, ty))?,
         };
-        match self.mark {
-            None => (self.mark, self.example) = (Some((mark, line)), text.to_owned()),
-            Some((first, first_line)) if first != mark => {
-                let (found, example) = (quote(text), quote(&self.example));
-                return Err(Fault::new(format!(
-                    "found {found}, but line {first_line} has {example}; use one decimal mark and no thousands marks"
-                )));
+        match &self.mark {
+            None => {
+                self.mark = Some((mark, format!("line {line} has {}", quote(text))));
+                self.doubt = Some((quote(text), line));
+            }
+            Some((first, evidence)) if *first != mark => {
+                refuse!("found {}, but {evidence}; use one decimal mark and no thousands marks", quote(text))
             }
             Some(_) => {}
         }
-        self.is_certain = self.is_certain || !could_be_thousands(&text[..position], &text[position + 1..]);
+        self.doubt.take_if(|_| !could_be_thousands(&text[..position], &text[position + 1..]));
         Ok(scalar)
     }
 
     /// Refuses the file if its mark is not the `usual` one and never proved to be decimal.
-    pub fn finish(&self, usual: u8) -> Result<()> {
-        match self.mark {
-            Some((mark, line)) if mark != usual && !self.is_certain => {
-                let (example, mark) = (&self.example, char::from(mark));
-                let (thousands, decimal) = (example.replace(mark, ""), format!("{example}0"));
-                let cause = format!("`{example}` is ambiguous; write `{thousands}` or `{decimal}`, whichever is meant");
-                Err(Fault::new(cause).at(line))
-            }
-            _ => Ok(()),
-        }
+    pub fn finish(self, usual: u8) -> Result<()> {
+        let Some(((mark, _), (example, line))) = self.mark.filter(|(mark, _)| *mark != usual).zip(self.doubt) else {
+            return Ok(());
+        };
+        let fault = Fault::new(format!("{example} is ambiguous; if it has a thousands mark, save it with none"));
+        Err(fault.state(if mark == b'.' { "decimal-point:" } else { "decimal-comma:" }, "the mark is decimal").at(line))
     }
 }
 

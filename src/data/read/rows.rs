@@ -1,277 +1,231 @@
-//! Splits delimited text into rows of fields, for tables and edge lists. Finds the separator and the header.
+//! Splits delimited text into rows of fields, for tables and edge lists.
 
-use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
-use heddle_calculus::StructType;
+use std::collections::VecDeque;
 
-use super::number;
-use super::text::{Lines, before_comment, is_remark, loose};
-use crate::data::error::{Fault, Result};
+use super::header;
+use super::name::Stated;
+use super::number::{self, Decimals};
+use super::text::{Text, is_remark};
+use crate::data::error::{Fault, Result, count, quote, refuse};
 
-/// Stands for any run of spaces and tabs.
-const BLANKS: u8 = b' ';
-/// Parts the fields of a row whose quotes are removed. Decoded text never holds it.
-const UNQUOTED: u8 = 0;
+/// The separator that stands for any run of spaces and tabs.
+pub const BLANKS: u8 = b' ';
 
-/// A cursor over the data rows of a file. It starts on the first one.
 pub struct Rows<'a> {
-    lines: Lines<'a>,
-    /// [`BLANKS`] until a row shows another separator.
+    text: Text<'a>,
+    pub stated: Stated,
+    pub extension: &'a str,
+    /// [`BLANKS`] until a row shows another.
     separator: u8,
-    tabs_are_blanks: bool,
-    /// The current row if it has quotes, without them.
-    unquoted: Option<String>,
-    /// The parser for rows with quotes, and its separator. It costs more to build than to run.
-    parser: Option<(u8, Reader)>,
-    /// The line on which the current row starts, or `None` past the last row.
-    line: Option<usize>,
-    header: Option<Header>,
-    /// Whether each row starts with a label, as pandas and R write under an empty column name.
-    has_labels: bool,
-    /// Whether some columns may be text, in which a comment's mark is no comment.
-    may_have_text: bool,
-    /// The length of the current line without its comment.
-    content: usize,
+    /// The first rows, which are read ahead to find the header.
+    pub ahead: VecDeque<Row>,
+    pub header: Option<Row>,
     /// The last comment before the first row, which is where NumPy and SNAP put the names.
-    commented_header: Option<Header>,
-    /// The first line that starts as a comment does, and has a row's fields.
+    pub comment: Option<Row>,
+    /// Whether the only sign of the rows' labels is a header with a name too few.
+    pub infers_labels: bool,
+    /// The first comment that has separators and a number, as a row does.
     doubtful_line: Option<usize>,
 }
 
-/// The names of the columns.
-pub struct Header {
-    pub names: Vec<String>,
-    pub line: usize,
-}
-
-impl Header {
-    fn names_all_of(&self, record: &StructType) -> bool {
-        record.fields.iter().all(|(field, _)| self.names.iter().any(|name| loose(name) == loose(field)))
-    }
-}
-
 impl<'a> Rows<'a> {
-    /// Reads up to the first data row. The row before it is a header if it is all names, or if there is a `record`.
-    pub fn open(mut lines: Lines<'a>, record: Option<&StructType>) -> Result<Self> {
-        lines.start()?;
+    pub fn open(mut text: Text<'a>, stated: Stated, extension: &'a str) -> Result<Self> {
+        let first_line = text.ahead()?.lines().next().unwrap_or_default().trim_matches('"').to_ascii_lowercase();
+        let separator = match first_line.strip_prefix("sep=").map(str::as_bytes) {
+            Some(&[named]) => text.next_line(&mut String::new()).map(|_| named)?,
+            _ => BLANKS,
+        };
+        let ahead = VecDeque::new();
         let mut rows = Self {
-            lines,
-            separator: BLANKS,
-            tabs_are_blanks: false,
-            unquoted: None,
-            parser: None,
-            line: None,
+            text,
+            stated,
+            extension,
+            separator,
+            ahead,
             header: None,
-            has_labels: false,
-            may_have_text: record.is_some(),
-            content: 0,
-            commented_header: None,
+            comment: None,
+            infers_labels: false,
             doubtful_line: None,
         };
-        match excel_separator(rows.lines.text()) {
-            Some(separator) => rows.separator = separator,
-            None if rows.take_line()? => {}
-            None => rows.line = None,
+        let mut row = Row::default();
+        while rows.ahead.len() < 2 && rows.read(&mut row)? {
+            rows.ahead.push_back(std::mem::take(&mut row));
         }
-        if rows.line.is_none() {
-            rows.advance()?;
-        }
-        let Some(line) = rows.line else { return Ok(rows) };
-
-        let has_labels = rows.fields().next() == Some("");
-        let names = || rows.fields().skip(has_labels.into());
-        let is_numbered = has_labels && names().enumerate().all(|(column, name)| name == column.to_string());
-        if record.is_none() && (rows.width() == 0 || !(is_numbered || names().all(is_name))) {
-            return Ok(rows);
-        }
-        let own = Header { names: names().map(str::to_owned).collect(), line };
-        if let Some(record) = record.filter(|record| !own.names_all_of(record))
-            && let Some(commented) = rows.commented_header.take_if(|it| it.names_all_of(record))
-        {
-            rows.header = Some(commented);
-            return Ok(rows);
-        }
-        (rows.header, rows.has_labels) = (Some(own), has_labels);
-        rows.may_have_text |= has_labels;
-        rows.advance()?;
-        // pandas numbers both the columns and the rows from 0. Without the second, the first could be a damaged row.
-        let (text, separator) = rows.row();
-        if is_numbered && split(text, separator).next() != Some("0") {
-            return Err(Fault::new("column 1: found an empty field, expected a number").at(line));
+        // The spaces in a lone name part no fields.
+        if rows.separator != b'\t' {
+            rows.ahead.iter_mut().for_each(|row| row.separator = rows.separator);
         }
         Ok(rows)
     }
 
-    /// The words of the last comment before the first row.
-    pub fn commented_header(&self) -> Option<&Header> {
-        self.commented_header.as_ref()
+    pub fn is_named_as_table(&self) -> bool {
+        matches!(self.extension, "csv" | "tsv")
     }
 
-    /// Once all rows are read, refuses a comment that may as well be a row whose first field is text.
-    pub fn refuse_doubtful_comment(&self, is_first_column_read: bool) -> Result<()> {
-        let cause = "this line could be a comment or a row; put its first field in quotes, or delete it";
-        let line = self.doubtful_line.filter(|_| self.has_labels || !is_first_column_read);
-        line.map_or(Ok(()), |line| Err(Fault::new(cause).at(line)))
+    /// Whether the user has said what the first row is, or it has shown itself to be a header.
+    pub fn is_first_row_known(&self) -> bool {
+        self.header.is_some() || self.stated.has_header.is_some()
     }
 
-    pub fn header(&self) -> Option<&Header> {
-        self.header.as_ref()
-    }
-
-    /// The line on which the current row starts.
-    pub fn line(&self) -> Option<usize> {
-        self.line
-    }
-
-    /// Whether no data row is left.
-    pub fn is_finished(&self) -> bool {
-        self.line.is_none()
-    }
-
-    /// Whether only spaces have parted the fields so far.
-    pub fn is_space_separated(&self) -> bool {
-        self.separator == BLANKS
-    }
-
-    pub fn is_comma_separated(&self) -> bool {
-        self.separator == b','
-    }
-
-    /// The decimal mark that goes with the file's separator.
-    pub fn usual_decimal_mark(&self) -> u8 {
-        if self.separator == b';' { b',' } else { b'.' }
-    }
-
-    /// Lets tabs and spaces mix, for a format with no empty fields.
-    pub fn treat_tabs_as_blanks(&mut self) {
-        self.tabs_are_blanks = !self.has_labels;
-    }
-
-    /// Visits each remaining row with its line, and places any fault there.
-    pub fn for_each(&mut self, mut visit: impl FnMut(&Self, usize) -> Result<()>) -> Result<()> {
-        while let Some(line) = self.line {
-            visit(self, line).map_err(|fault| fault.at(line))?;
-            self.advance()?;
+    /// Puts the text's next row in `row`, and says whether there was one.
+    fn read(&mut self, row: &mut Row) -> Result<bool> {
+        while self.text.next_line(&mut row.text)? {
+            row.line = self.text.lines;
+            row.separator = self.separator;
+            if !is_remark(&row.text) && row.complete(&mut self.text, self.stated.decimal_mark)? {
+                self.separator = row.separator;
+                return Ok(true);
+            }
+            let remark = row.text.trim().trim_start_matches(['#', '%', '/']);
+            if self.separator != BLANKS && split(remark, self.separator).skip(1).any(number::is_scalar) {
+                self.doubtful_line.get_or_insert(row.line);
+            } else if self.ahead.is_empty() && !remark.is_empty() {
+                self.comment = Some(Row { text: remark.to_owned(), separator: find_separator(remark), ..*row });
+            }
         }
-        Ok(())
+        Ok(false)
     }
 
-    /// The current row's fields, trimmed, without the empty ones that spreadsheets leave at the end.
+    /// Visits each row of data, and places any fault there. A first column that is not read may start as a comment does.
+    pub fn for_each(
+        mut self,
+        reads_first_column: bool,
+        mut visit: impl FnMut(&mut Row, &mut Decimals) -> Result<()>,
+    ) -> Result<()> {
+        let Some(mut row) = self.ahead.pop_front() else { return Ok(()) };
+        let first_line = row.line;
+        let may_be_size = !self.is_first_row_known() && self.stated.format.is_none() && row.separator != b',';
+        let mut promised = if may_be_size { header::promised_fields(&row) } else { [None; 2] };
+        let mut decimals = Decimals::new(self.stated.decimal_mark);
+        for number in 1.. {
+            if let Some(header) = self.header.as_ref().filter(|_| self.infers_labels) {
+                header::check_label(&row, Some(number), header).map_err(|fault| fault.at(row.line))?;
+            }
+            let may_be_header = number == 1 && !self.is_first_row_known();
+            visit(&mut row, &mut decimals).map_err(|fault| {
+                if may_be_header { fault.state("header:", "this row is a header") } else { fault }.at(row.line)
+            })?;
+            match self.ahead.pop_front() {
+                Some(next) => row = next,
+                None if self.read(&mut row)? => {}
+                None => break,
+            }
+            promised = promised.map(|left| left?.checked_sub(row.width()));
+        }
+        if promised.contains(&Some(0)) {
+            let fault = Fault::new("this row is ambiguous, since it could give the size of what follows");
+            let fault = fault.state("metis:", "this is a METIS graph").state("header:", "the row is to be skipped");
+            return Err(fault.state("no-header:", "it is data").at(first_line));
+        }
+        if let Some(line) = self.doubtful_line.filter(|_| row.has_label || !reads_first_column) {
+            return Err(Fault::new("this could be a comment or a row; quote its first field, or delete it").at(line));
+        }
+        decimals.finish(if self.separator == b';' { b',' } else { b'.' })
+    }
+
+    /// With nothing under it, a line of words is more likely a wrong file than a header.
+    pub fn require_data(&self, expected: &str) -> Result<()> {
+        let Some(header) = self.header.as_ref().filter(|_| self.ahead.is_empty()) else { return Ok(()) };
+        Err(Fault::new(format!("found only {}, expected {expected}", header.quoted())).at(header.line))
+    }
+}
+
+/// Refuses a row that is not as wide as the one on `first_line`.
+pub fn check_width(width: usize, expected: usize, first_line: usize) -> Result<()> {
+    if width != expected {
+        refuse!("found {}, but line {first_line} has {expected}", count(width, "field"));
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+pub struct Row {
+    pub text: String,
+    pub separator: u8,
+    /// The line on which it starts.
+    pub line: usize,
+    /// How many empty fields were dropped from its end, where spreadsheets leave them.
+    pub padding: usize,
+    /// Whether its first field is a label, and so none of its [`Self::fields`].
+    pub has_label: bool,
+}
+
+impl Row {
+    /// The fields as they are written, with the label and with quotes.
+    pub fn written(&self) -> impl Iterator<Item = &str> {
+        split(&self.text, self.separator)
+    }
+
     pub fn fields(&self) -> impl Iterator<Item = &str> {
-        let (text, separator) = self.row();
-        let text = text.trim_end_matches(|c: char| c == char::from(separator) || c.is_whitespace());
-        split(text, separator).skip(self.has_labels.into())
+        self.written().skip(self.has_label.into()).map(unquote)
     }
 
-    /// How many [`Self::fields`] there are.
     pub fn width(&self) -> usize {
         self.fields().count()
     }
 
-    /// How many fields there are with the empty ones at the end.
-    pub fn padded_width(&self) -> usize {
-        let (text, separator) = self.row();
-        split(text, separator).skip(self.has_labels.into()).count()
+    pub fn quoted(&self) -> String {
+        quote(self.text.trim())
     }
 
-    fn row(&self) -> (&str, u8) {
-        match &self.unquoted {
-            Some(text) => (text, UNQUOTED),
-            None if self.tabs_are_blanks && self.separator == b'\t' => (&self.lines.text()[..self.content], BLANKS),
-            None => (&self.lines.text()[..self.content], self.separator),
+    /// Makes a row of the line that it holds, with the lines over which a quoted field runs on.
+    /// Says whether it has more than separators.
+    fn complete(&mut self, rest: &mut Text, decimal_mark: Option<u8>) -> Result<bool> {
+        let has_quotes = self.text.contains('"');
+        if !has_quotes {
+            self.text.truncate(before_comment(&self.text).len());
         }
-    }
-
-    fn advance(&mut self) -> Result<()> {
-        while self.lines.advance()? {
-            if self.take_line()? {
-                return Ok(());
-            }
-        }
-        (self.line, self.unquoted, self.content) = (None, None, 0);
-        Ok(())
-    }
-
-    /// Whether the text has a field for each column of the header.
-    fn fills_header(&self, text: &str) -> bool {
-        let width = |header: &Header| header.names.len() + usize::from(self.has_labels);
-        self.header.as_ref().is_some_and(|header| split(text, self.separator).count() >= width(header))
-    }
-
-    fn note_remark(&mut self) {
-        let (text, line) = (self.lines.text().trim(), self.lines.number());
-        if text.is_empty() {
-            return;
-        }
-        if self.line.is_none() {
-            let words = text.trim_start_matches(['#', '%', '/']);
-            let names = split(words, find_separator(words)).map(str::to_owned).collect();
-            self.commented_header = Some(Header { names, line });
-        } else if self.doubtful_line.is_none() && self.separator != BLANKS && self.fills_header(text) {
-            self.doubtful_line = split(text, self.separator).any(number::is_scalar).then_some(line);
-        }
-    }
-
-    /// Makes the current line the current row, and says whether it is more than a remark or bare separators.
-    fn take_line(&mut self) -> Result<bool> {
-        if is_remark(self.lines.text()) {
-            self.note_remark();
-            return Ok(false);
-        }
-        self.line = Some(self.lines.number());
-        let (whole, content) = (self.lines.text(), before_comment(self.lines.text()));
-        // A name such as `item # 3` is no comment, unless the row is whole without it.
-        let may_be_text = self.may_have_text || self.header.is_none() && whole.starts_with(char::is_alphabetic);
         if self.separator == BLANKS {
-            self.separator = find_separator(if may_be_text && self.header.is_none() { whole } else { content });
+            let is_mark =
+                |separator| Some(separator) == decimal_mark && !self.text.contains("\",") && !self.text.contains(",\"");
+            self.separator = Some(find_separator(&self.text)).filter(|&found| !is_mark(found)).unwrap_or(BLANKS);
         }
-        let is_cut = content.len() < whole.len() && (!may_be_text || self.fills_header(content));
-        self.content = if is_cut { content.len() } else { whole.len() };
-        let has_quotes = whole[..self.content].contains('"');
-        // A lone `""` is how CSV writes a row with nothing in it.
-        let is_empty_row = has_quotes && self.lines.text().trim() == "\"\"";
-        self.unquoted = if has_quotes { Some(self.unquote()?) } else { None };
-        let (text, separator) = self.row();
-        Ok(is_empty_row || split(text, separator).any(|field| !field.is_empty()))
-    }
+        let opens = |field: &str| field.starts_with('"') && field.matches('"').count() % 2 == 1;
+        let ends_open = |text: &str| split(text, self.separator).last().is_some_and(opens);
+        let mut is_open = has_quotes && ends_open(&self.text);
+        while is_open {
+            let mut line = String::new();
+            if !rest.next_line(&mut line)? {
+                return Err(Fault::new("found a `\"` that is never closed").at(self.line));
+            }
+            is_open = ends_open(&format!("\"{line}"));
+            self.text.extend(["\n", &line]);
+        }
 
-    /// Reads a row with quoted fields, which may run over several lines.
-    fn unquote(&mut self) -> Result<String> {
-        let start = self.lines.number();
-        let (mut row, mut chunk) = (Vec::new(), [0; 256]);
-        let separator = self.separator;
-        self.parser.take_if(|(built_for, _)| *built_for != separator);
-        let (_, parser) =
-            self.parser.get_or_insert_with(|| (separator, ReaderBuilder::new().delimiter(separator).build()));
-        loop {
-            for mut input in [self.lines.text().as_bytes(), b"\n"] {
-                while !input.is_empty() {
-                    let (result, taken, given) = parser.read_field(input, &mut chunk);
-                    input = &input[taken..];
-                    row.extend(&chunk[..given]);
-                    match result {
-                        ReadFieldResult::Field { record_end: true } => return Ok(String::from_utf8_lossy(&row).into()),
-                        ReadFieldResult::Field { .. } => row.push(UNQUOTED),
-                        _ => {}
-                    }
-                }
-            }
-            if !self.lines.advance()? {
-                return Err(Fault::new("found a `\"` that is never closed").at(start));
-            }
+        let separator = char::from(self.separator);
+        let is_margin = |c: char| c.is_whitespace() && (c != separator || self.separator == BLANKS);
+        let mut kept = self.text.trim_end_matches(is_margin);
+        self.padding = 0;
+        while let Some(before) = kept.strip_suffix("\"\"").unwrap_or(kept).strip_suffix(separator) {
+            kept = before.trim_end_matches(is_margin);
+            self.padding += 1;
         }
+        // A lone `""` is how CSV writes a row with nothing in it.
+        let length = if kept.trim_start() == "\"\"" { 0 } else { kept.len() };
+        self.text.truncate(length);
+        Ok(length > 0 || has_quotes && self.padding == 0)
     }
 }
 
+/// The trimmed fields. A separator is part of a field while the quote that starts it is open.
 fn split(text: &str, separator: u8) -> impl Iterator<Item = &str> {
+    let is_separator = move |byte| byte == separator || separator == BLANKS && byte == b'\t';
     let mut rest = Some(text).filter(|text| !text.is_empty());
     std::iter::from_fn(move || {
-        let text = if separator == BLANKS { Some(rest?.trim_ascii_start()).filter(|t| !t.is_empty())? } else { rest? };
-        let end = text.bytes().position(|byte| byte == separator || (separator == BLANKS && byte == b'\t'));
+        let text = if separator == b'\t' { rest?.trim_start_matches(' ') } else { rest?.trim_ascii_start() };
+        let has_quotes = text.starts_with('"');
+        let mut is_open = false;
+        let end = text.bytes().position(|byte| {
+            is_open ^= has_quotes && byte == b'"';
+            is_separator(byte) && !is_open
+        });
         rest = end.map(|end| &text[end + 1..]);
-        let field = text[..end.unwrap_or(text.len())].trim();
-        // The CSV parser leaves the quotes of a field that follows a space.
-        Some(field.strip_prefix('"').and_then(|field| field.strip_suffix('"')).unwrap_or(field))
+        Some(text[..end.unwrap_or(text.len())].trim())
     })
+}
+
+fn unquote(field: &str) -> &str {
+    field.strip_prefix('"').and_then(|field| field.strip_suffix('"')).map_or(field, str::trim)
 }
 
 /// A comma is the separator of last resort, since beside another one it is a decimal mark.
@@ -279,32 +233,20 @@ fn find_separator(line: &str) -> u8 {
     if !line.bytes().any(|byte| matches!(byte, b';' | b'\t' | b',')) {
         return BLANKS;
     }
-    let content = line.trim();
-    let outside_quotes = |pattern| content.split('"').step_by(2).any(|part| part.contains(pattern));
-    if outside_quotes(";") {
-        b';'
-    } else if outside_quotes("\t") && !outside_quotes(",\t") {
-        b'\t'
-    } else if outside_quotes(",") {
-        b','
-    } else {
-        BLANKS
-    }
+    let shows = |pattern| line.trim().split('"').step_by(2).any(|outside_quotes| outside_quotes.contains(pattern));
+    let separators = [(b';', shows(";")), (b'\t', shows("\t") && !shows(",\t")), (b',', shows(","))];
+    separators.into_iter().find(|&(_, is_shown)| is_shown).map_or(BLANKS, |(separator, _)| separator)
 }
 
-/// The separator that a first line such as `sep=;` names.
-fn excel_separator(line: &str) -> Option<u8> {
-    let (word, separator) = line.trim_matches('"').split_once('=')?;
-    match separator.as_bytes() {
-        &[separator] if word.eq_ignore_ascii_case("sep") => Some(separator),
-        _ => None,
-    }
-}
-
-/// Whether a field names a column, as opposed to being a value, a damaged one or a missing one.
-fn is_name(field: &str) -> bool {
-    const MISSING: [&str; 6] = ["na", "n/a", "null", "none", "nil", "missing"];
-    field.starts_with(|c: char| c.is_alphabetic() || c == '_')
-        && !number::is_scalar(field)
-        && !MISSING.iter().any(|word| field.eq_ignore_ascii_case(word))
+/// The line without a comment at its end, which follows a number and a blank, and has words.
+fn before_comment(line: &str) -> &str {
+    let Some(mark) = line.bytes().position(|byte| matches!(byte, b'#' | b'%' | b'/')) else { return line };
+    let (before, comment) = line.split_at(mark);
+    let words = comment.trim_start_matches(['#', '%', '/']);
+    let is_comment = before.ends_with([' ', '\t'])
+        && before.split([' ', '\t', ',', ';']).rfind(|word| !word.is_empty()).is_some_and(number::is_scalar)
+        && is_remark(comment)
+        // `5 %` is a quantity, and `####` is a cell that was too narrow.
+        && words.trim_start_matches(' ').starts_with(|c| !matches!(c, ',' | ';' | '\t'));
+    if is_comment { before } else { line }
 }

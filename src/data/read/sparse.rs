@@ -1,18 +1,28 @@
 //! A matrix's entries in the order of a file, and their compression into rows.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
 use heddle_calculus::{Packed, Scalar, ScalarType, Shape};
 
+use super::limits::Room;
+use super::number;
 use crate::data::error::{Fault, Result, refuse};
 
 /// Entries in any order, perhaps with repeats.
-pub struct Entries {
+pub struct Entries<'a> {
     /// The row and column of each, from 0.
     positions: Vec<(u32, u32)>,
     /// `None` if only the pattern is wanted.
     values: Option<Packed>,
+    pub repeats: Repeats,
+    pub room: &'a Room,
+}
+
+/// What the entries at one position come to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Repeats {
+    Sum,
+    Least,
 }
 
 /// Compressed sparse rows, with each row's columns ascending and distinct.
@@ -29,28 +39,41 @@ impl Csr {
     }
 }
 
-impl Entries {
-    pub fn new(value_type: Option<ScalarType>) -> Self {
-        Self { positions: Vec::new(), values: value_type.map(|ty| Packed::zeros(ty, 0)) }
+impl<'a> Entries<'a> {
+    pub fn new(value_type: Option<ScalarType>, room: &'a Room) -> Self {
+        Self { positions: Vec::new(), values: value_type.map(|ty| Packed::zeros(ty, 0)), repeats: Repeats::Sum, room }
     }
 
     pub fn len(&self) -> usize {
         self.positions.len()
     }
 
-    pub fn push(&mut self, row: u32, column: u32, value: Scalar) {
-        self.positions.push((row, column));
-        if let Some(values) = &mut self.values {
-            values.push(value);
-        }
+    /// The type at which values are read, even if they are not kept.
+    pub fn value_type(&self) -> ScalarType {
+        self.values.as_ref().map_or(ScalarType::F64, Packed::element)
     }
 
-    /// A position under the diagonal whose mirror image is an entry too.
-    pub fn find_mirrored_pair(&self) -> Option<(u32, u32)> {
-        let mut lower = self.positions.iter().copied().filter(|(row, column)| row > column).peekable();
-        lower.peek()?;
-        let upper: HashSet<_> = self.positions.iter().filter(|(row, column)| row < column).collect();
-        lower.find(|&(row, column)| upper.contains(&(column, row)))
+    pub fn parse(&self, value: &str) -> Result<Scalar> {
+        number::parse(value, self.value_type())
+    }
+
+    pub fn push(&mut self, row: u32, column: u32, value: Scalar) -> Result<()> {
+        self.positions.push((row, column));
+        self.values.iter_mut().for_each(|values| values.push(value));
+        self.room.take(size_of::<(u32, u32)>() + self.values.as_ref().map_or(0, |values| values.element().bytes()))
+    }
+
+    /// The first position off the diagonal, from 1, whose mirror image is an entry if `is_mirrored`, and is none if not.
+    pub fn find_by_mirror(&self, is_mirrored: bool) -> Option<(u32, u32)> {
+        let off_diagonal = || self.positions.iter().copied().filter(|(row, column)| row != column);
+        let is_triangle = |is_lower| off_diagonal().all(|(row, column)| (row > column) == is_lower);
+        if is_mirrored && (is_triangle(true) || is_triangle(false)) {
+            return None;
+        }
+        let mut images: Vec<_> = off_diagonal().map(|(row, column)| (column, row)).collect();
+        images.sort_unstable();
+        let found = off_diagonal().find(|position| images.binary_search(position).is_ok() == is_mirrored);
+        found.map(|(row, column)| (row + 1, column + 1))
     }
 
     /// Adds the mirror image of each entry off the diagonal.
@@ -58,10 +81,8 @@ impl Entries {
         for index in 0..self.len() {
             let (row, column) = self.positions[index];
             if row != column {
-                self.positions.push((column, row));
-                if let Some(values) = &mut self.values {
-                    values.push(if negated { negate(values.get(index))? } else { values.get(index) });
-                }
+                let value = self.values.as_ref().map_or(Scalar::Bool(true), |values| values.get(index));
+                self.push(column, row, if negated { negate(value)? } else { value })?;
             }
         }
         Ok(())
@@ -71,11 +92,19 @@ impl Entries {
     pub fn into_dense(self, [rows, columns]: [usize; 2]) -> Result<Packed> {
         let values = self.values.expect("a dense type has a value type");
         let mut cells = Packed::zeros(values.element(), rows * columns);
-        for (index, &(row, column)) in self.positions.iter().enumerate() {
-            let offset = row as usize * columns + column as usize;
-            let (old, new) = (cells.get(offset), values.get(index));
+        let offset = |(row, column): (u32, u32)| row as usize * columns + column as usize;
+        if self.repeats == Repeats::Least {
+            // An untouched cell's zero is no value to compare with.
+            self.positions
+                .iter()
+                .enumerate()
+                .for_each(|(index, &position)| cells.set(offset(position), values.get(index)));
+        }
+        for (index, &position) in self.positions.iter().enumerate() {
+            let (old, new) = (cells.get(offset(position)), values.get(index));
             // Adding to an untouched cell would lose the sign of -0.0.
-            cells.set(offset, if old.bits() == 0 { new } else { add(old, new, row as usize, column)? });
+            let is_first = self.repeats == Repeats::Sum && old.bits() == 0;
+            cells.set(offset(position), if is_first { new } else { self.repeats.merge(old, new, position)? });
         }
         Ok(cells)
     }
@@ -84,11 +113,12 @@ impl Entries {
         if self.len() > Shape::MAX_LEN {
             refuse!("found {} entries, but an array has at most {}", self.len(), Shape::MAX_LEN);
         }
+        let repeats = self.repeats;
         let grouped = self.group_by_row(rows);
         if grouped.rows().all(|span| grouped.idx[span].is_sorted_by(|a, b| a < b)) {
             Ok(grouped)
         } else {
-            sort_and_sum(&grouped)
+            sort_and_merge(&grouped, repeats)
         }
     }
 
@@ -116,8 +146,8 @@ impl Entries {
     }
 }
 
-/// Sorts each row by column, and sums repeats in the file's order.
-fn sort_and_sum(grouped: &Csr) -> Result<Csr> {
+/// Sorts each row by column, and merges repeats in the file's order.
+fn sort_and_merge(grouped: &Csr, rule: Repeats) -> Result<Csr> {
     let val = grouped.val.as_ref().map(|val| Packed::zeros(val.element(), 0));
     let mut csr = Csr { ptr: vec![0], idx: Vec::with_capacity(grouped.idx.len()), val };
     let mut order: Vec<(u32, u32)> = Vec::new();
@@ -130,7 +160,8 @@ fn sort_and_sum(grouped: &Csr) -> Result<Csr> {
             csr.idx.push(column);
             if let (Some(val), Some(values)) = (&mut csr.val, &grouped.val) {
                 let mut rest = repeats[1..].iter().map(|&(_, slot)| values.get(slot as usize));
-                val.push(rest.try_fold(values.get(first as usize), |sum, value| add(sum, value, row, column))?);
+                let merge = |merged, value| rule.merge(merged, value, (row as u32, column));
+                val.push(rest.try_fold(values.get(first as usize), merge)?);
             }
         }
         csr.ptr.push(csr.idx.len() as u32);
@@ -138,23 +169,26 @@ fn sort_and_sum(grouped: &Csr) -> Result<Csr> {
     Ok(csr)
 }
 
-fn add(a: Scalar, b: Scalar, row: usize, column: u32) -> Result<Scalar> {
-    let sum = match (a, b) {
-        (Scalar::Bool(a), Scalar::Bool(b)) => Some(Scalar::Bool(a | b)),
-        (Scalar::F32(a), Scalar::F32(b)) => {
-            ((a + b).is_finite() == (a.is_finite() && b.is_finite())).then_some(Scalar::F32(a + b))
-        }
-        (Scalar::F64(a), Scalar::F64(b)) => {
-            ((a + b).is_finite() == (a.is_finite() && b.is_finite())).then_some(Scalar::F64(a + b))
-        }
-        _ => a.integer().zip(b.integer()).and_then(|(x, y)| Scalar::from_integer(a.ty(), x + y)),
-    };
-    sum.ok_or_else(|| {
-        Fault::new(format!(
-            "the repeated entries at ({row}, {column}), counting from 0, sum to more than `{}` holds; take a wider type",
-            a.ty()
-        ))
-    })
+impl Repeats {
+    fn merge(self, a: Scalar, b: Scalar, (row, column): (u32, u32)) -> Result<Scalar> {
+        let merged = match (self, a, b) {
+            (_, Scalar::Bool(a), Scalar::Bool(b)) => Some(Scalar::Bool(a | b)),
+            (Self::Least, Scalar::F32(a), Scalar::F32(b)) => Some(Scalar::F32(a.min(b))),
+            (Self::Least, Scalar::F64(a), Scalar::F64(b)) => Some(Scalar::F64(a.min(b))),
+            (Self::Least, ..) => Some(if a.integer() < b.integer() { a } else { b }),
+            (_, Scalar::F32(a), Scalar::F32(b)) => {
+                ((a + b).is_finite() == (a.is_finite() && b.is_finite())).then_some(Scalar::F32(a + b))
+            }
+            (_, Scalar::F64(a), Scalar::F64(b)) => {
+                ((a + b).is_finite() == (a.is_finite() && b.is_finite())).then_some(Scalar::F64(a + b))
+            }
+            _ => a.integer().zip(b.integer()).and_then(|(x, y)| Scalar::from_integer(a.ty(), x + y)),
+        };
+        merged.ok_or_else(|| {
+            let entries = format!("the repeated entries at ({row}, {column}), counting from 0");
+            Fault::new(format!("{entries}, sum to more than `{}` holds; take a wider type", a.ty()))
+        })
+    }
 }
 
 /// The entry opposite `value` in a skew-symmetric matrix.

@@ -1,26 +1,132 @@
-//! Text as people save it: any byte-order mark, any line ends.
+//! Text as people save it: any byte-order mark, any line ends, and comments.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::Read;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use encoding_rs::{Decoder, UTF_8};
 
 use super::limits::Room;
-use crate::data::error::{Fault, Result};
+use crate::data::error::{Fault, Result, refuse};
 
-/// A stream of UTF-8 with no byte-order mark, whose lines end in `\n`.
-pub type Text<'a> = BufReader<Box<dyn Read + 'a>>;
+const CHUNK_BYTES: usize = 1 << 16;
 
-pub fn decode<'a>(input: impl Read + 'a, room: &'a Room) -> Text<'a> {
-    let utf8 = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
-    BufReader::with_capacity(1 << 16, Box::new(PlainLineEnds { inner: utf8, after_cr: false, line: 1, room }))
+/// A cursor over a stream of text, whose lines all end in `\n`.
+pub struct Text<'a> {
+    input: &'a mut dyn Read,
+    /// `None` once the input has ended.
+    decoder: Option<Decoder>,
+    chunk: String,
+    position: usize,
+    /// Whether the chunk ended in a CR, whose LF may start the next.
+    ends_in_cr: bool,
+    /// How many lines have been read whole.
+    pub lines: usize,
+    /// How many bytes of the next line have been read.
+    pub column: usize,
+    room: &'a Room,
 }
 
-/// The text of a file's first bytes, for telling its format.
-pub fn preview(head: &[u8]) -> String {
-    let mut text = Vec::new();
-    // The reader proper meets any fault again, and reports it.
-    decode(head, &Room::new(usize::MAX)).read_to_end(&mut text).ok();
-    String::from_utf8_lossy(&text).into_owned()
+impl<'a> Text<'a> {
+    /// Refuses a file with nothing in it, which is most likely a failed export.
+    pub fn new(input: &'a mut dyn Read, room: &'a Room) -> Result<Self> {
+        let decoder = Some(UTF_8.new_decoder());
+        let mut text =
+            Self { input, decoder, chunk: String::new(), position: 0, ends_in_cr: false, lines: 0, column: 0, room };
+        if text.ahead()?.trim().is_empty() && text.decoder.is_none() {
+            refuse!("the file is empty, expected data");
+        }
+        Ok(text)
+    }
+
+    /// The start of what is left, which is empty only at the end.
+    #[inline]
+    pub fn ahead(&mut self) -> Result<&str> {
+        while self.position == self.chunk.len() && self.decoder.is_some() {
+            self.decode_chunk()?;
+        }
+        Ok(&self.chunk[self.position..])
+    }
+
+    fn decode_chunk(&mut self) -> Result<()> {
+        let mut bytes = Vec::with_capacity(CHUNK_BYTES);
+        let is_last = self.input.take(CHUNK_BYTES as u64).read_to_end(&mut bytes)? < CHUNK_BYTES;
+        self.room.pass(bytes.len()).map_err(|fault| fault.at(self.lines + 1))?;
+        let mut decoder = self.decoder.take().expect("the input has not ended");
+        self.chunk.clear();
+        self.chunk.reserve(decoder.max_utf8_buffer_length(bytes.len()).expect("a chunk is small"));
+        // With that room it decodes every byte. One that is no UTF-8 becomes U+FFFD, which is in no number.
+        _ = decoder.decode_to_string(&bytes, &mut self.chunk, is_last);
+        self.decoder = Some(decoder).filter(|_| !is_last);
+
+        self.position = usize::from(self.ends_in_cr && self.chunk.starts_with('\n'));
+        self.ends_in_cr = self.chunk.ends_with('\r');
+        if self.chunk.contains('\r') {
+            self.chunk = self.chunk.replace("\r\n", "\n").replace('\r', "\n");
+        }
+        if let Some((before, _)) = self.chunk[self.position..].split_once('\0') {
+            let line = self.lines + before.split('\n').count();
+            return Err(Fault::new("found a zero byte, expected text; save the file as UTF-8").at(line));
+        }
+        Ok(())
+    }
+
+    /// Moves the text before the next byte that `is_end` to `taken`, and gives that byte. Every `\n` must be an end.
+    #[inline]
+    pub fn take_until(&mut self, taken: &mut String, is_end: impl Fn(u8) -> bool) -> Result<Option<u8>> {
+        loop {
+            let ahead = self.ahead()?;
+            let length = ahead.bytes().position(&is_end).unwrap_or(ahead.len());
+            let end = ahead.as_bytes().get(length).copied();
+            taken.push_str(&ahead[..length]);
+            self.position += length;
+            self.column += length;
+            if end.is_some() || length == 0 {
+                return Ok(end);
+            }
+        }
+    }
+
+    /// Passes the next byte and gives it, if it is ASCII and `is_wanted`.
+    #[inline]
+    pub fn next_if(&mut self, is_wanted: impl Fn(u8) -> bool) -> Result<Option<u8>> {
+        let byte = self.ahead()?.bytes().next().filter(|&byte| byte.is_ascii() && is_wanted(byte));
+        if let Some(byte) = byte {
+            self.position += 1;
+            self.lines += usize::from(byte == b'\n');
+            self.column = if byte == b'\n' { 0 } else { self.column + 1 };
+        }
+        Ok(byte)
+    }
+
+    /// Puts the next line in `line`, without its end, and says whether there was one.
+    pub fn next_line(&mut self, line: &mut String) -> Result<bool> {
+        line.clear();
+        let has_end = self.take_until(line, |byte| byte == b'\n')?.is_some();
+        let is_line = has_end || !line.is_empty();
+        self.position += usize::from(has_end);
+        self.lines += usize::from(is_line);
+        self.column = 0;
+        Ok(is_line)
+    }
+
+    /// The next line that is not `is_skipped`. The file must have one, which is its `what`.
+    pub fn find_line(&mut self, what: &str, mut is_skipped: impl FnMut(&str) -> bool) -> Result<String> {
+        let mut line = String::new();
+        while self.next_line(&mut line)? {
+            if !is_skipped(&line) {
+                return Ok(line);
+            }
+        }
+        refuse!("the file ends before its {what}")
+    }
+
+    /// Visits each remaining line with its number, and places any fault there.
+    pub fn for_each_line(&mut self, mut visit: impl FnMut(&str, usize) -> Result<()>) -> Result<()> {
+        let mut line = String::new();
+        while self.next_line(&mut line)? {
+            visit(&line, self.lines).map_err(|fault| fault.at(self.lines))?;
+        }
+        Ok(())
+    }
 }
 
 /// Whether a line is blank or a comment.
@@ -38,139 +144,19 @@ pub fn is_remark(line: &str) -> bool {
 /// A spreadsheet's error in the first column must not hide its row: `#N/A`, `#WERT!`, or `####` where it did not fit.
 fn starts_with_error_cell(line: &str) -> bool {
     const NOT_AVAILABLE: [&str; 9] = ["N/A", "NV", "N/D", "N/B", "N/V", "I/T", "YOK", "Н/Д", "SAKNAS"];
-    let (cell, rest) = line.split_at(line.find([',', ';', '\t']).unwrap_or(line.len()));
-    let word = cell[1..].split(' ').next().unwrap_or_default();
+    let word = line[1..].split([',', ';', '\t', ' ']).next().unwrap_or_default();
     let is_shouted = word.contains(char::is_uppercase) && !word.contains(char::is_lowercase);
     NOT_AVAILABLE.contains(&word)
         || is_shouted && word.ends_with(['!', '?'])
-        || cell.starts_with("###")
-            && cell.trim_matches('#').is_empty()
-            && rest.starts_with([',', ';'])
-            && rest.contains(char::is_numeric)
+        || line.starts_with("###") && line.trim_start_matches('#').starts_with([',', ';'])
 }
 
-/// The line without a comment at its end. Its mark follows a space, or stands between a tab and a space, and no quote.
-pub fn before_comment(line: &str) -> &str {
-    let starts_comment = |&at: &usize| {
-        let (before, rest) = line.split_at(at);
-        if !before.ends_with([' ', '\t']) {
-            return false;
-        }
-        let words = rest.trim_start_matches(['#', '%', '/']);
-        // `5 %` is a quantity, and `####` is a cell that was too narrow.
-        let is_apart = words.starts_with(' ') || before.ends_with(' ') && !rest.starts_with('%');
-        is_apart && is_remark(rest) && words.trim_start().starts_with(|c| !matches!(c, ',' | ';'))
-    };
-    let mut marks = line.bytes().enumerate().filter(|(_, byte)| matches!(byte, b'#' | b'%' | b'/')).map(|(at, _)| at);
-    marks.find(starts_comment).filter(|&at| !line[..at].contains('"')).map_or(line, |at| line[..at].trim_end())
+/// The words of a line, up to any comment.
+pub fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split_ascii_whitespace().take_while(|word| !word.starts_with(['%', '#']))
 }
 
 /// A name in the form in which a file's and a field's are compared: in lower case, with `_` for a space or a dash.
 pub fn loose(name: &str) -> String {
     name.to_lowercase().replace([' ', '-'], "_")
-}
-
-/// Turns CRLF and bare CR into LF, and stops at binary data or where there is no more room.
-struct PlainLineEnds<'a, R> {
-    inner: R,
-    after_cr: bool,
-    /// The line of the next byte.
-    line: usize,
-    room: &'a Room,
-}
-
-impl<R> PlainLineEnds<'_, R> {
-    /// Gives how many bytes are left.
-    fn rewrite(&mut self, bytes: &mut [u8]) -> usize {
-        if !(self.after_cr || bytes.contains(&b'\r')) {
-            return bytes.len();
-        }
-        let mut kept = 0;
-        for index in 0..bytes.len() {
-            let byte = bytes[index];
-            if !(self.after_cr && byte == b'\n') {
-                bytes[kept] = if byte == b'\r' { b'\n' } else { byte };
-                kept += 1;
-            }
-            self.after_cr = byte == b'\r';
-        }
-        kept
-    }
-}
-
-impl<R: Read> Read for PlainLineEnds<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let line_ends = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte == b'\n').count();
-        loop {
-            let filled = self.inner.read(buffer)?;
-            let kept = self.rewrite(&mut buffer[..filled]);
-            let text = &buffer[..kept];
-            if text.contains(&0) {
-                let line = self.line + text.split(|&byte| byte == 0).next().map_or(0, line_ends);
-                return Err(Fault::new("found a zero byte, expected text; save the file as UTF-8").at(line).into());
-            }
-            self.room.pass(kept).map_err(|fault| fault.at(self.line))?;
-            self.line += line_ends(text);
-            if kept > 0 || filled == 0 {
-                return Ok(kept);
-            }
-        }
-    }
-}
-
-/// A cursor over the lines of a text, with one buffer for all of them.
-pub struct Lines<'a> {
-    input: Text<'a>,
-    text: String,
-    number: usize,
-}
-
-impl<'a> Lines<'a> {
-    pub fn new(input: Text<'a>) -> Self {
-        Self { input, text: String::new(), number: 0 }
-    }
-
-    /// Moves to the next line, and says whether there was one.
-    pub fn advance(&mut self) -> Result<bool> {
-        let mut bytes = std::mem::take(&mut self.text).into_bytes();
-        bytes.clear();
-        if self.input.read_until(b'\n', &mut bytes)? == 0 {
-            return Ok(false);
-        }
-        bytes.pop_if(|last| *last == b'\n');
-        // An older encoding can only be in a comment or a name, where it does no harm.
-        self.text = String::from_utf8(bytes).unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into_owned());
-        self.number += 1;
-        Ok(true)
-    }
-
-    /// Moves to the next line that is neither blank nor a comment.
-    pub fn advance_to_content(&mut self) -> Result<bool> {
-        while self.advance()? {
-            if !is_remark(&self.text) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// Moves to the first line that is not blank. A file with none is most likely a failed export.
-    pub fn start(&mut self) -> Result<()> {
-        while self.advance()? {
-            if !self.text.trim().is_empty() {
-                return Ok(());
-            }
-        }
-        Err(Fault::new("the file is empty, expected data"))
-    }
-
-    /// The current line, without its end.
-    pub fn text(&self) -> &str {
-        &self.text
-    }
-
-    /// The current line's number, from 1.
-    pub fn number(&self) -> usize {
-        self.number
-    }
 }

@@ -1,0 +1,111 @@
+//! What the first rows of a table or an edge list are: names, labels, sizes or data.
+//!
+//! Where the text allows two readings, it is refused with the words that choose between them.
+
+use heddle_calculus::Type;
+
+use super::rows::{BLANKS, Row, Rows};
+use super::text::loose;
+use super::{metis, number};
+use crate::data::error::{Fault, Result, count};
+use crate::data::layout::RecordsType;
+
+/// Takes the header from the rows, if they have one, and marks their labels.
+pub fn find(rows: &mut Rows, ty: &Type) {
+    let Some(first) = rows.ahead.front() else { return };
+    let stated = rows.stated;
+    let label = rows.ahead.get(1).and_then(|second| second.written().next()).unwrap_or_default();
+    let record = RecordsType::of(ty).and_then(|records| records.named);
+    let names_record = |row: &Row| {
+        let has_column = |field| row.fields().any(|name| loose(name) == loose(field));
+        record.is_some_and(|record| record.fields.iter().all(|(field, _)| has_column(field)))
+    };
+    let is_commented = rows.comment.as_ref().is_some_and(names_record) && !names_record(first);
+    // pandas and R's `write.csv` leave the name above the labels empty. R's `write.table` leaves it out.
+    let has_corner = first.fields().next() == Some("");
+    let lacks_name = !has_corner
+        && rows.ahead.get(1).is_some_and(|row| row.width() == first.width() + 1 && row.padding >= first.padding);
+    let names = || first.fields().skip((has_corner || stated.has_labels).into());
+    let is_named = record.is_some() || first.width() > 0 && names().all(is_name);
+    let is_from_pandas = has_corner && are_numbered(names()) && (label == "0" || !number::is_scalar(label));
+
+    let mut has_labels = stated.has_labels;
+    if is_commented && stated.has_header.is_none() {
+        rows.header = rows.comment.take().map(|comment| Row { has_label: has_labels, ..comment });
+    } else if stated.has_header.unwrap_or(is_named || is_from_pandas) {
+        rows.infers_labels = lacks_name && !has_labels && (stated.has_header.is_none() || is_label(label, Some(1)));
+        has_labels |= has_corner || rows.infers_labels;
+        rows.header = rows.ahead.pop_front().map(|row| Row { has_label: has_labels && !lacks_name, ..row });
+    } else {
+        // With no header, R's labels show as quoted numbers before bare ones.
+        has_labels |=
+            first.text.starts_with("\"1\"") && label == "\"2\"" && first.written().skip(1).any(number::is_scalar);
+    }
+    rows.ahead.iter_mut().for_each(|row| row.has_label = has_labels);
+}
+
+/// Whether a field names a column, as opposed to being a value, a damaged one or a missing one.
+fn is_name(field: &str) -> bool {
+    const MISSING: [&str; 6] = ["na", "n/a", "null", "none", "nil", "missing"];
+    field.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        && !number::is_scalar(field)
+        && !MISSING.iter().any(|word| field.eq_ignore_ascii_case(word))
+}
+
+fn are_numbered<'a>(fields: impl Iterator<Item = &'a str>) -> bool {
+    fields.enumerate().all(|(column, field)| field == column.to_string())
+}
+
+/// Whether R could have labelled a row so, whose `number` is given if it may stand bare.
+fn is_label(written: &str, number: Option<usize>) -> bool {
+    written.starts_with('"') || number.is_some() && written.parse().ok() == number || is_name(written)
+}
+
+/// Refuses the row of this `number` under a header with a name too few, unless it surely starts with a label.
+pub fn check_label(row: &Row, number: Option<usize>, header: &Row) -> Result<()> {
+    let label = row.written().next().unwrap_or_default();
+    let may_be_decimal = row.separator == b',' && header.width() == 1 && number::is_scalar(label);
+    if is_label(label, number) && !may_be_decimal && row.width() <= header.width() {
+        return Ok(());
+    }
+    let found = count(row.written().count(), "field");
+    let fault =
+        Fault::new(format!("found {found}, but line {} has {}, which is ambiguous", header.line, header.width()));
+    let fault = fault.state("labels:", "each row starts with a label").state("header:", "that line is a title");
+    Err(number::suggest_commas(fault, may_be_decimal))
+}
+
+/// Refuses a first row of `0`, `0,1` or `0,1,2`, which pandas writes above columns that have no names.
+pub fn refuse_numbered(rows: &Rows, are_edges: bool) -> Result<()> {
+    let (Some(first), Some(second)) = (rows.ahead.front(), rows.ahead.get(1)) else { return Ok(()) };
+    let integers = || second.fields().map(|field| field.parse::<i128>().ok());
+    let could_be_pandas = match (rows.is_named_as_table() || first.separator == b',', are_edges) {
+        // `0,1` is the commonest first edge, and is taken as one if the next carries on from it in order.
+        (true, true) => !matches!(integers().take(3).collect::<Vec<_>>()[..], [Some(0), Some(2..)] | [Some(1), _]),
+        (true, false) => true,
+        (false, true) => false,
+        (false, false) => {
+            first.separator != BLANKS || first.text.starts_with(' ') || integers().any(|integer| integer.is_none())
+        }
+    };
+    if rows.is_first_row_known() || !could_be_pandas || first.text.is_empty() || !are_numbered(first.fields()) {
+        return Ok(());
+    }
+    let header = match (second.width() + second.padding).max(1).checked_sub(first.width()) {
+        Some(0) => "header:",
+        Some(1) if second.fields().next() == Some("0") => "labels:header:",
+        _ => return Ok(()),
+    };
+    let fault = Fault::new(format!("{} is ambiguous, since pandas numbers its columns so", first.quoted()));
+    Err(fault.state(header, "it is a header").state("no-header:", "it is data").at(first.line))
+}
+
+/// How many fields follow the `first` row if it is a size: that of a METIS graph or of a list of edges, and that of
+/// a Matrix Market file that has lost its banner.
+pub fn promised_fields(first: &Row) -> [Option<usize>; 2] {
+    let of_triples = match number::parse_counts(first.fields()).as_deref() {
+        Some(&[(2..), (2..), entries @ (2..)]) => entries.checked_mul(3),
+        _ => None,
+    };
+    [metis::numbers_after(first.fields()), of_triples]
+}

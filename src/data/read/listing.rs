@@ -1,0 +1,78 @@
+//! What the formats share that give a matrix's size, and then list its entries with indices from 1.
+
+use std::ops::RangeInclusive;
+
+use heddle_calculus::{Shape, Value};
+
+use super::limits::Room;
+use super::matrix::MatrixType;
+use super::sparse::Entries;
+use super::{number, text};
+use crate::data::error::{Fault, Result, count, quote, refuse};
+
+/// A matrix as it is read. Nothing is allocated for its size until the entries have borne out the promise.
+pub struct Listing<'a> {
+    pub ty: MatrixType<'a>,
+    size: [usize; 2],
+    /// The line that gives the size and the number of entries.
+    line: usize,
+    pub promised: usize,
+    pub seen: usize,
+    pub entries: Entries<'a>,
+}
+
+impl<'a> Listing<'a> {
+    pub fn new(ty: MatrixType<'a>, size: [usize; 2], promised: usize, line: usize, room: &'a Room) -> Result<Self> {
+        if size[0].max(size[1]).max(promised) > Shape::MAX_LEN {
+            return Err(Fault::new(format!("found a size of over {} elements", Shape::MAX_LEN)).at(line));
+        }
+        ty.check_size(size, promised).map_err(|fault| fault.at(line))?;
+        Ok(Self { entries: Entries::new(ty.value_type(), room), ty, size, line, promised, seen: 0 })
+    }
+
+    pub fn count_one(&mut self) -> Result<()> {
+        self.seen += 1;
+        if self.seen > self.promised {
+            refuse!("found more than the {} that line {} promises", count(self.promised, "entry"), self.line);
+        }
+        Ok(())
+    }
+
+    pub fn check_count(&self, last_line: usize) -> Result<()> {
+        if self.seen < self.promised {
+            let promised = format!("the {} that line {} promises", count(self.promised, "entry"), self.line);
+            return Err(Fault::new(format!("the file ends after {} of {promised}", self.seen)).at(last_line));
+        }
+        Ok(())
+    }
+
+    /// Reads the index of a row or a column, and gives it from 0.
+    pub fn index(&self, word: &str, axis: usize) -> Result<u32> {
+        let noun = ["row index", "column index"][axis];
+        match number::parse_whole(word) {
+            Some(index) if (1..=self.size[axis] as i128).contains(&index) => Ok(index as u32 - 1),
+            _ => refuse!("found the {noun} {}, expected a whole number from 1 to {}", quote(word), self.size[axis]),
+        }
+    }
+
+    /// Adds an entry as it is written.
+    pub fn push(&mut self, [row, column, value]: [&str; 3]) -> Result<()> {
+        self.count_one()?;
+        self.entries.push(self.index(row, 0)?, self.index(column, 1)?, self.entries.parse(value)?)
+    }
+
+    pub fn bind(self) -> Result<Value> {
+        self.ty.bind(self.entries, self.size)
+    }
+}
+
+/// The words of a line, if they are as many as `widths` allows. Those of the `N` that are left out are `1`.
+pub fn parts<'a, const N: usize>(line: &'a str, widths: RangeInclusive<usize>, expected: &str) -> Result<[&'a str; N]> {
+    let mut words = text::words(line);
+    let mut parts = ["1"; N];
+    let found = parts.iter_mut().zip(&mut words).map(|(part, word)| *part = word).count();
+    if !widths.contains(&found) || words.next().is_some() {
+        refuse!("found {}, expected {expected}", quote(line.trim()));
+    }
+    Ok(parts)
+}
