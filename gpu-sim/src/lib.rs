@@ -34,6 +34,7 @@ mod machine;
 mod model;
 mod occupancy;
 mod paths;
+mod printf;
 pub mod ptx;
 mod speeds;
 mod timing;

@@ -56,8 +56,8 @@ enum Task {
     Loop(Vec<usize>),
 }
 
-/// The blocks that node 0 reaches, and the texts of their ends.
-pub fn lay_out(mut nodes: Vec<Node>) -> (Vec<Block>, Vec<Option<Arc<str>>>) {
+/// The nodes that node 0 reaches, breadth first, and by node its predecessors among those.
+pub fn reach(nodes: &mut [Node]) -> (Vec<usize>, Vec<Vec<usize>>) {
     let mut predecessors = vec![Vec::new(); nodes.len()];
     let (mut reached, mut next) = (vec![0], 0);
     while let Some(&from) = reached.get(next) {
@@ -67,6 +67,12 @@ pub fn lay_out(mut nodes: Vec<Node>) -> (Vec<Block>, Vec<Option<Arc<str>>>) {
         }
         next += 1;
     }
+    (reached, predecessors)
+}
+
+/// The blocks that node 0 reaches, and the texts of their ends.
+pub fn lay_out(mut nodes: Vec<Node>) -> (Vec<Block>, Vec<Option<Arc<str>>>) {
+    let (reached, predecessors) = reach(&mut nodes);
     let (mut order, mut tasks) = (Vec::new(), sorted(&mut nodes, &reached));
     while let Some(task) = tasks.pop() {
         let mut members = match task {

@@ -23,6 +23,7 @@
 //! ```
 
 mod arguments;
+mod constant;
 mod emit;
 mod layout;
 mod lower;
@@ -101,6 +102,11 @@ impl Module {
     /// Reads the text. Instructions are checked only by [`Self::load`], and only those that the kernel can reach.
     pub fn parse(text: &str) -> Result<Self, Error> {
         parse::parse(text).map(Self)
+    }
+
+    /// Whether a name, as a [`Call`] would give it, is that of any of its kernels.
+    pub fn has_kernel(&self, name: &str) -> bool {
+        !symbols::kernels_named(&self.0, Some(name)).is_empty()
     }
 
     /// Makes one kernel ready to run, with its arguments and with the module's variables as they start.

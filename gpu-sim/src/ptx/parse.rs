@@ -6,6 +6,7 @@ use std::sync::Arc;
 use pest::Parser;
 use pest::iterators::Pair;
 
+use super::constant::{Expression, Token, Value};
 use super::syntax::{Function, Initial, Instruction, Number, Operand, Statement, Syntax, Variable};
 use super::{Error, ErrorKind, Place, SourceLine};
 
@@ -52,6 +53,8 @@ pub fn parse(text: &str) -> Parsed<Syntax> {
         let path = path.iter().map(|it| it.as_str().trim_matches('"').replace("\\\\", "\\")).collect::<Vec<_>>();
         reader.files.insert(reader.integers(node)?[0], path.join("/").into());
     }
+    reader.syntax.folds_warp_size =
+        text.contains("WARP_SZ") && nodes.clone().flatten().any(|node| node.as_rule() == Rule::warp_size);
     for node in nodes {
         reader.statement(node)?;
     }
@@ -63,20 +66,22 @@ pub fn parse(text: &str) -> Parsed<Syntax> {
 }
 
 fn number(text: &str) -> Option<Number> {
-    let (is_negative, digits) = text.strip_prefix('-').map_or((false, text), |it| (true, it));
-    let integer = |digits: &str, radix| {
-        let value = u64::from_str_radix(digits.trim_end_matches('U'), radix).ok()?;
-        Some(Number::Integer(if is_negative { value.wrapping_neg() } else { value }))
-    };
-    let bits = |length| digits.get(2..).filter(|it| it.len() == length).and_then(|it| u64::from_str_radix(it, 16).ok());
-    match digits.get(..2).unwrap_or_default().to_ascii_lowercase().as_str() {
-        "0f" => Some(Number::Single(bits(8)? as u32 ^ u32::from(is_negative) << 31)),
-        "0d" => Some(Number::Double(f64::from_bits(bits(16)? ^ u64::from(is_negative) << 63))),
-        "0x" => integer(&digits[2..], 16),
-        "0b" => integer(&digits[2..], 2),
-        _ if digits.contains(['.', 'e', 'E']) => text.parse().ok().map(Number::Double),
-        _ => integer(digits, if digits.starts_with('0') { 8 } else { 10 }),
+    let integer =
+        |digits: &str, radix| u64::from_str_radix(digits.trim_end_matches('U'), radix).ok().map(Number::Integer);
+    let bits = |length| text.get(2..).filter(|it| it.len() == length).and_then(|it| u64::from_str_radix(it, 16).ok());
+    match text.get(..2).unwrap_or_default().to_ascii_lowercase().as_str() {
+        "0f" => Some(Number::Single(bits(8)? as u32)),
+        "0d" => Some(Number::Double(f64::from_bits(bits(16)?))),
+        "0x" => integer(&text[2..], 16),
+        "0b" => integer(&text[2..], 2),
+        _ if text.contains(['.', 'e', 'E']) => text.parse().ok().map(Number::Double),
+        _ => integer(text, if text.starts_with('0') { 8 } else { 10 }),
     }
+}
+
+/// The bits that a mask picks, moved to the lowest.
+pub fn masked(bits: u64, mask: u64) -> u64 {
+    (bits & mask).unbounded_shr(mask.trailing_zeros())
 }
 
 fn text_of(node: &Node<'_>, rule: Rule) -> String {
@@ -112,13 +117,39 @@ impl Reader {
         Error::at(ErrorKind::Syntax, &place, format!("cannot read `{line}`; {advice}"))
     }
 
+    /// The value of a literal or of a constant expression.
     fn number(&self, node: &Node<'_>) -> Parsed<Number> {
-        number(node.as_str()).ok_or_else(|| self.error(node, format!("`{}` is no number of 64 bits", node.as_str())))
+        let text = node.as_str().trim_end();
+        if node.as_rule() == Rule::number {
+            return number(text).ok_or_else(|| self.error(node, format!("`{text}` is no number of 64 bits")));
+        }
+        let refusal = |cause| self.error(node, format!("`{text:.60}` {cause}"));
+        let mut expression = Expression::default();
+        for token in node.clone().into_inner() {
+            expression.push(self.token(&token)?).map_err(refusal)?;
+        }
+        expression.finish().map_err(refusal)
+    }
+
+    fn token<'t>(&self, node: &Node<'t>) -> Parsed<Token<'t>> {
+        Ok(match node.as_rule() {
+            Rule::opening => Token::Open,
+            Rule::closing => Token::Close,
+            Rule::prefix | Rule::cast_type => Token::Prefix(node.as_str()),
+            Rule::infix => Token::Infix(node.as_str()),
+            Rule::warp_size => Token::Value(Value::integer(32, false)),
+            _ => {
+                let number = self.number(node)?;
+                let is_large = matches!(number, Number::Integer(bits) if i64::try_from(bits).is_err());
+                Token::Value(Value { number, is_unsigned: is_large || node.as_str().ends_with('U') })
+            }
+        })
     }
 
     /// The numbers among a node's children.
     fn integers(&self, node: Node<'_>) -> Parsed<Vec<u64>> {
-        let each = node.into_inner().filter(|it| it.as_rule() == Rule::number).map(|it| match self.number(&it)? {
+        let numbers = node.into_inner().filter(|it| matches!(it.as_rule(), Rule::number | Rule::constant));
+        let each = numbers.map(|it| match self.number(&it)? {
             Number::Integer(value) => Ok(value),
             _ => Err(self.error(&it, format!("expected an integer, found `{}`", it.as_str()))),
         });
@@ -144,6 +175,10 @@ impl Reader {
             }
             Rule::declaration => return self.declaration(&node),
             Rule::location => return self.location(node),
+            Rule::target => {
+                self.syntax.is_for_debugging |= node.into_inner().any(|option| option.as_str() == "debug");
+                return Ok(());
+            }
             Rule::function if self.function.is_some() => return Err(self.error(&node, "a function is inside another")),
             Rule::function => return self.header(&node),
             Rule::address_size if self.integers(node.clone())? != [64] => {
@@ -225,6 +260,8 @@ impl Reader {
                 self.inlined.insert(own, outer);
                 outer
             }
+            // The compiler does not always repeat where such code was inlined.
+            [own] if self.is_header(own[0]) => self.spot.filter(|last| !self.is_header(last[0])).unwrap_or(own),
             _ => spots[0],
         };
         self.spot = Some(spot).filter(|it| it[1] > 0).or(self.spot);
@@ -277,7 +314,10 @@ impl Reader {
         Ok(match (node.as_rule(), node.clone().into_inner().last()) {
             (Rule::open, _) => Initial::Open,
             (Rule::close, _) => Initial::Close,
-            (Rule::masked, Some(pointer)) => self.initial(pointer, self.integers(node)?.pop())?,
+            (Rule::masked, Some(inner)) => match self.integers(node)?[..] {
+                [mask, bits] => Initial::Number(Number::Integer(masked(bits, mask))),
+                ref mask => self.initial(inner, mask.first().copied())?,
+            },
             (Rule::pointer, _) => {
                 Initial::Pointer { name: text_of(&node, Rule::name), offset: self.offset(node)?, mask }
             }
@@ -305,7 +345,11 @@ impl Reader {
 
     fn operand(&self, node: Node<'_>) -> Parsed<Operand> {
         Ok(match node.as_rule() {
-            Rule::number => Operand::Number(self.number(&node)?),
+            Rule::constant => Operand::Number(self.number(&node)?),
+            Rule::indexed => {
+                let index = node.clone().into_inner().last().expect("the grammar gives an index");
+                Operand::Indexed(text_of(&node, Rule::name), Box::new(self.operand(index)?))
+            }
             Rule::negated => Operand::Negated(text_of(&node, Rule::name)),
             Rule::symbol => Operand::Name(text_of(&node, Rule::dotted), self.offset(node)?),
             Rule::vector => Operand::Vector(self.operands(node)?),

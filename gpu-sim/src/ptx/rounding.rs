@@ -102,6 +102,11 @@ impl Format {
         if bits & exponent == 0 { bits & self.sign() } else { bits }
     }
 
+    /// The bits of the least positive normal number.
+    pub fn least_normal(self) -> u64 {
+        1 << [10, 7, 23, 52][self as usize]
+    }
+
     /// `a * b + c`, rounded once.
     pub fn fused(self, [a, b, c]: [f64; 3], round: Round) -> u64 {
         if self == Self::Double {

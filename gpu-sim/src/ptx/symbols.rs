@@ -30,35 +30,80 @@ fn spellings(name: &str) -> [String; 6] {
     [name, &demangled(name, DemangleOptions::new()), &plain, &plain[inner..], stem, &stem[inner..]].map(str::to_owned)
 }
 
+fn without_spaces(name: &str) -> String {
+    name.replace(' ', "")
+}
+
+/// A name without what a programmer need not write as the demangler does: the types of numbers, as in `256u` and
+/// `(short)4`, their base, `const`, and the `int` of `unsigned int`.
+fn loosely(name: &str) -> String {
+    let is_in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let mut loose = String::new();
+    let mut rest = name.trim_start();
+    while let Some(first) = rest.chars().next() {
+        let length = rest.find(|letter| !is_in_word(letter)).unwrap_or(rest.len()).max(first.len_utf8());
+        let (token, after) = rest.split_at(length);
+        rest = after.trim_start();
+        let is_number = |text: &&str| text.starts_with(|letter: char| letter.is_ascii_digit() || letter == '-');
+        match token {
+            "(" => match rest.split_once(')').map(|cast| cast.1.trim_start()).filter(is_number) {
+                Some(number) => rest = number,
+                None => loose += token,
+            },
+            "const" => {}
+            "int" if ["unsigned", "short", "long"].iter().any(|word| loose.ends_with(word)) => {}
+            "true" => loose += "1",
+            "false" => loose += "0",
+            _ if first.is_ascii_digit() => {
+                let digits = token.trim_end_matches(['u', 'U', 'l', 'L']);
+                let hexadecimal = digits.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
+                loose += &hexadecimal.map_or(digits.to_owned(), |number| number.to_string());
+            }
+            _ => loose += token,
+        }
+    }
+    loose
+}
+
+/// The positions among the functions of the kernels that a name fits most exactly. Without a name, those of all.
+pub fn kernels_named(syntax: &Syntax, wanted: Option<&str>) -> Vec<usize> {
+    let kernels = (0..syntax.functions.len())
+        .filter(|&position| syntax.functions[position].is_entry && !syntax.functions[position].body.is_empty());
+    let Some(wanted) = wanted else { return kernels.collect() };
+    let kernels: Vec<_> = kernels.map(|position| (position, spellings(&syntax.functions[position].name))).collect();
+    let matching = |(normal, way): (fn(&str) -> String, usize)| {
+        let wanted = normal(wanted);
+        kernels.iter().filter(|kernel| normal(&kernel.1[way]) == wanted).map(|kernel| kernel.0).collect::<Vec<_>>()
+    };
+    let ways = [without_spaces, loosely].into_iter().flat_map(|normal| (0..6).map(move |way| (normal, way)));
+    ways.map(matching).find(|found| !found.is_empty()).unwrap_or_default()
+}
+
+fn listed(syntax: &Syntax, kernels: &[usize]) -> String {
+    let spellings: Vec<_> = kernels.iter().map(|&position| spellings(&syntax.functions[position].name)).collect();
+    let names = spellings.iter().take(MOST_LISTED).map(|[_, with_parameters, plain, ..]| {
+        let is_overloaded = spellings.iter().filter(|other| other[2] == *plain).count() > 1;
+        format!("`{}`", if is_overloaded { with_parameters } else { plain })
+    });
+    names.chain(kernels.get(MOST_LISTED).map(|_| "and more".to_owned())).collect::<Vec<_>>().join(", ")
+}
+
 /// Its position among the functions. Without a name, there must be only one.
 pub fn find_kernel(syntax: &Syntax, wanted: Option<&str>) -> Result<usize, Error> {
-    let kernels = syntax.functions.iter().enumerate().filter(|(_, it)| it.is_entry && !it.body.is_empty());
-    let kernels: Vec<_> = kernels.map(|(position, it)| (position, spellings(&it.name))).collect();
-    let key = wanted.map(|it| it.replace(' ', ""));
-    let matching = |way: usize| {
-        Vec::from_iter(kernels.iter().filter(|it| key.as_ref().is_none_or(|key| it.1[way].replace(' ', "") == *key)))
-    };
-    let found = (0..6).map(matching).find(|it| !it.is_empty()).unwrap_or_default();
-    let list = |kernels: Vec<&(usize, [String; 6])>| {
-        let is_overloaded = |name: &String| kernels.iter().filter(|it| it.1[2] == *name).count() > 1;
-        let names = kernels
-            .iter()
-            .take(MOST_LISTED)
-            .map(|(_, it)| format!("`{}`", it[if is_overloaded(&it[2]) { 1 } else { 2 }]));
-        names.chain(kernels.get(MOST_LISTED).map(|_| "and more".to_owned())).collect::<Vec<_>>().join(", ")
-    };
+    let all = kernels_named(syntax, None);
+    let found = kernels_named(syntax, wanted);
     let message = match (&found[..], wanted) {
-        ([only], _) => return Ok(only.0),
-        _ if kernels.is_empty() => {
-            "there is no kernel here; a template makes one only where it is instantiated".to_owned()
+        ([only], _) => return Ok(*only),
+        _ if all.is_empty() => {
+            "there is no kernel here; a template in CUDA source makes one when it is named with its arguments, as in `sum<256>`"
+                .to_owned()
         }
-        ([], Some(name)) => format!(
-            "there is no kernel `{name}`; there {} {}",
-            if kernels.len() == 1 { "is" } else { "are" },
-            list(kernels.iter().collect())
-        ),
-        (_, Some(name)) => format!("`{name}` could be any of {}", list(found)),
-        (_, None) => format!("there are several kernels, so name one of {}", list(found)),
+        ([], Some(name)) => {
+            let verb = if all.len() == 1 { "is" } else { "are" };
+            format!("there is no kernel `{name}`; there {verb} {}", listed(syntax, &all))
+        }
+        (_, Some(name)) => format!("`{name}` could be any of {}", listed(syntax, &found)),
+        (_, None) => format!("there are several kernels, so name one of {}", listed(syntax, &found)),
     };
     Err(Error::new(ErrorKind::Call, message))
 }

@@ -4,6 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::Place;
 
+/// The modifiers that make a vector, with its length.
+pub const VECTORS: [(&str, u32); 3] = [("v2", 2), ("v4", 4), ("v8", 8)];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
     Integer(u64),
@@ -14,12 +17,14 @@ pub enum Number {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Operand {
-    /// With an offset, which only an address can have.
+    /// With an offset, which only an address or an integer can have.
     Name(String, i64),
     Negated(String),
     Number(Number),
     /// In square brackets. A texture's has coordinates too, which are not kept.
     Memory(Box<Operand>),
+    /// The address of an array's element, as in `table[index + 1]`.
+    Indexed(String, Box<Operand>),
     Vector(Vec<Operand>),
     /// The results or the arguments of a call.
     List(Vec<Operand>),
@@ -69,6 +74,11 @@ impl Variable {
     pub fn is(&self, qualifier: &str) -> bool {
         self.qualifiers.iter().any(|it| it == qualifier)
     }
+
+    /// How many elements it has, if its type is a vector.
+    pub fn lanes(&self) -> Option<u64> {
+        VECTORS.into_iter().find(|vector| self.is(vector.0)).map(|vector| vector.1.into())
+    }
 }
 
 #[derive(Debug)]
@@ -108,4 +118,8 @@ pub struct Syntax {
     /// By name, a position in `functions`.
     pub function_named: HashMap<String, usize>,
     pub variables: HashMap<String, Variable>,
+    /// Whether its `.target` has `debug`, with which `ptxas` optimises nothing.
+    pub is_for_debugging: bool,
+    /// Whether a constant expression has `WARP_SZ`, and so was folded for warps of 32 lanes.
+    pub folds_warp_size: bool,
 }

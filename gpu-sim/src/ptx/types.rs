@@ -101,6 +101,8 @@ impl Ty {
         match (number, self.class) {
             (Number::Integer(value), Class::Pred) => Some((value != 0).into()),
             (Number::Single(bits), Class::Bits | Class::Float(Format::Single)) if self.bits == 32 => Some(bits.into()),
+            // `ptxas` does not convert these bits.
+            (Number::Single(bits), Class::Float(Format::Double)) => Some(bits.into()),
             (Number::Double(value), Class::Bits | Class::Float(_)) if self.bits == 64 => Some(value.to_bits()),
             (Number::Single(bits), Class::Float(it)) => Some(it.narrow(f32::from_bits(bits).into(), Round::Nearest)),
             (Number::Double(value), Class::Float(it)) => Some(it.narrow(value, Round::Nearest)),
@@ -123,6 +125,10 @@ impl<'t> Modifiers<'t> {
 
     pub fn left(&self) -> Option<&'t str> {
         self.0.first().copied()
+    }
+
+    pub fn last(&self) -> Option<&'t str> {
+        self.0.last().copied()
     }
 
     pub fn take<T>(&mut self, meaning: impl Fn(&'t str) -> Option<T>) -> Option<T> {

@@ -1,14 +1,6 @@
 //! The corners of each instruction, with the results that the PTX ISA's pseudocode gives.
 
-use crate::support::{Setup, WARP};
-
-const NAN: &str = "0f7FC00000";
-
-fn check(cases: &[(&str, u32)]) {
-    for &(body, expected) in cases {
-        Setup { threads: 1, ..WARP }.gives(&body.replace("NAN", NAN), |_| expected);
-    }
-}
+use crate::support::{NAN, WARP, check};
 
 #[test]
 fn integers_wrap_saturate_and_never_fault() {
@@ -131,6 +123,81 @@ fn comparisons_know_their_unordered_forms() {
         ("mov.b32 %r1, 0x3c004000; mov.b32 %r2, 0x40004000; set.eq.f16x2.f16x2 %r0, %r1, %r2;", 0x3c00),
         ("slct.u32.f32 %r0, 1, 2, -0.0;", 1),
         ("testp.subnormal.f32 %p0, 0f00000001; selp.u32 %r0, 1, 0, %p0;", 1),
+    ]);
+}
+
+/// `ptxas` 12.6 folds these so, or makes code that does so, and the hardware tests of vosen/ptx_tests agree.
+#[test]
+fn the_hardware_wins_where_the_pseudocode_differs_or_is_silent() {
+    check(&[
+        ("sub.cc.u32 %r1, 5, 3; addc.u32 %r0, 0, 0;", 1),
+        ("sub.cc.u32 %r1, 3, 5; addc.u32 %r0, 0, 0;", 0),
+        ("sub.cc.u64 %d0, 3, 0; madc.lo.u32 %r0, 2, 3, 4;", 11),
+        ("add.cc.u32 %r1, -1, 1; subc.u32 %r0, 10, 3;", 7),
+        ("mad.lo.cc.u32 %r1, 1, 1, 1; subc.cc.u32 %r1, 3, 3; subc.u32 %r0, 10, 3;", 6),
+        ("rem.u32 %r0, 7, 0;", u32::MAX),
+        ("rem.s64 %d0, 7, 0; cvt.u32.u64 %r0, %d0;", u32::MAX),
+        ("mov.u32 %r1, 256; bfe.u64 %d0, 0xff, %r1, 8; cvt.u32.u64 %r0, %d0;", 0),
+        ("mov.u32 %r1, 256; bfe.s64 %d0, 0xf0, 4, %r1; cvt.u32.u64 %r0, %d0;", 15),
+        ("mov.u32 %r1, 256; bfe.u32 %r0, 0xff, %r1, 8;", 0xff),
+        ("mov.u32 %r1, 256; bfi.b64 %d0, 0xff, 0, %r1, 8; cvt.u32.u64 %r0, %d0;", 0),
+        ("mov.u32 %r1, 257; bfi.b64 %d0, 0xff, 0, 4, %r1; cvt.u32.u64 %r0, %d0;", 0xff0),
+        ("mov.u32 %r1, 257; bfi.b32 %r0, 0xff, 0, 4, %r1;", 0x10),
+        ("cvt.rp.ftz.f16.f32 %h0, 0f00000001; cvt.u32.u16 %r0, %h0;", 1),
+        ("cvt.rp.ftz.bf16.f32 %h0, 0f00000001; cvt.u32.u16 %r0, %h0;", 0),
+    ]);
+}
+
+#[test]
+fn a_result_is_flushed_if_it_is_tiny_at_full_precision() {
+    check(&[
+        ("mul.rn.ftz.f32 %r0, 0f00800000, 0f3F7FFFFF;", 0),
+        ("mul.rn.ftz.f32 %r0, 0f80800000, 0f3F7FFFFF;", 1 << 31),
+        ("mul.rn.f32 %r0, 0f00800000, 0f3F7FFFFF;", 0x80_0000),
+        ("mul.rn.ftz.f32 %r0, 0f00800001, 0f3F7FFFFE;", 0x80_0000),
+        ("div.rp.ftz.f32 %r0, 0f00800000, 0f3F800001;", 0),
+        ("rcp.rp.ftz.f32 %r0, 0f7E800001;", 0),
+        ("cvt.rn.ftz.f32.f64 %r0, 0d380FFFFFE0000000;", 0),
+        ("cvt.rn.ftz.f32.f64 %r0, 0d380FFFFFFFFFFFFF;", 0x80_0000),
+        ("cvt.rp.ftz.f32.f64 %r0, 0d380FFFFFE0000000;", 0),
+        ("cvt.rp.ftz.f32.f64 %r0, 0d380FFFFFE0000001;", 0x80_0000),
+    ]);
+}
+
+#[test]
+fn packed_bytes() {
+    check(&[
+        ("cvt.pack.sat.u8.s32.b32 %r0, -1, 300, 0x11223344;", 0x3344_00ff),
+        ("cvt.pack.sat.s4.s32.b32 %r0, -9, 9, 0x11223344;", 0x2233_4487),
+        ("cvt.pack.sat.s16.s32 %r0, -1, 70000;", 0xffff_7fff),
+        ("cvt.rn.satfinite.e4m3x2.f32 %h0, 1.0, -1e9; cvt.u32.u16 %r0, %h0;", 0x38fe),
+        ("cvt.rn.satfinite.relu.e5m2x2.f32 %h0, NAN, -1.0; cvt.u32.u16 %r0, %h0;", 0x7f00),
+        ("mov.b32 %r1, 0x7c008000; cvt.rn.satfinite.e5m2x2.f16x2 %h0, %r1; cvt.u32.u16 %r0, %h0;", 0x7b80),
+        ("mov.b16 %h0, 0x7e01; cvt.rn.f16x2.e4m3x2 %r0, %h0;", 0x5f00_1800),
+        ("vshr.u32.s32.u32.sat.clamp.add %r0, -8, 1, 5;", 5),
+        ("vshr.s32.s32.u32.wrap %r0, -8, 33;", -4i32 as u32),
+    ]);
+}
+
+#[test]
+fn a_vector_register_is_a_whole_and_its_elements() {
+    let four = ".reg .v4 .u32 %v; mov.v4.u32 %v, {1, 2, 3, 4};";
+    let swap = ".func (.reg .v2 .u16 b) swap(.reg .v2 .u16 a) { mov.v2.u16 b, {a.y, a.x}; } ---";
+    check(&[
+        (&format!("{four} mad.lo.u32 %r0, %v.w, 10, %v.g;"), 42),
+        (&format!("{four} mov.v4.u32 {{%v.y, %v.x, _, _}}, %v; mad.lo.u32 %r0, %v.x, 10, %v.y;"), 21),
+        (
+            &format!(
+                "{four} st.v4.u32 [%out+16], %v; .reg .v2 .u32 %w<2>; ld.v2.u32 %w1, [%out+24]; mov.u32 %r0, %w1.y;"
+            ),
+            4,
+        ),
+        (&format!("{swap} .reg .v2 .u16 %v; mov.b32 %v, 0x10002; call (%v), swap, (%v); mov.b32 %r0, %v;"), 0x2_0001),
+        (".reg .v4 .u32 %v; mov.v4.u32 %v, %ntid; add.u32 %r0, %v.z, %v.w;", 1),
+        (
+            "st.v4.u64 [%out+32], {1, 2, 3, 4}; mov.u64 %d0, %out; ld.v4.u64 {%d0, _, _, %d1}, [%d0+32]; cvt.u32.u64 %r0, %d1;",
+            4,
+        ),
     ]);
 }
 

@@ -1,6 +1,8 @@
 //! PTX written by hand, which needs none of NVIDIA's tools. `tests/cuda/` has what compilers write.
 
+mod constants;
 mod emitted;
+mod fusion;
 mod instructions;
 mod memory;
 mod refusals;

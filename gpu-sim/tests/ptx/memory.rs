@@ -1,8 +1,9 @@
 //! Loads, stores and atomics through pointers: their values, their faults and their costs.
 
-use heddle_gpu_sim::{AccessKind, Cause};
+use heddle_gpu_sim::ptx::{Argument, Bytes, Call, Module};
+use heddle_gpu_sim::{AccessKind, Cause, Launch, Machine};
 
-use crate::support::{Setup, WARP};
+use crate::support::{Setup, WARP, module};
 
 const SHARED: &str = ".shared .align 16 .b8 s[1024]; mov.u32 %r2, s;";
 
@@ -29,6 +30,50 @@ fn initialisers_have_rows_gaps_and_pointers() {
     );
     WARP.gives(&format!("{variables} ld.global.u64 %d0, [pointers+8]; ld.s16 %r0, [%d0];"), |_| -6i32 as u32);
     WARP.gives(&format!("{variables} ld.global.u64 %d0, [packed]; ld.u32 %r0, [%d0];"), |_| 77);
+}
+
+#[test]
+fn an_asynchronous_copy_fills_with_zeros_what_it_does_not_read() {
+    for size in [4, 8, 16] {
+        for word in 0..size / 4 {
+            // Thread `t` reads `t` bytes, or all. The source ends with the last byte that any thread reads.
+            for most in [size - 1, size] {
+                let bytes: Vec<_> = (1..=most).map(|byte: u32| byte.to_string()).collect();
+                let body = format!(
+                    ".global .align 16 .b8 g[] = {{{}}}; --- {SHARED} mad.lo.u32 %r2, %t, 16, %r2; min.u32 %r3, %t, {most};
+                     cp.async.ca.shared.global [%r2], [g], {size}, %r3; cp.async.wait_all; ld.shared.u32 %r0, [%r2+4*{word}];",
+                    bytes.join(", ")
+                );
+                let byte = |t: u32, number: u32| if number <= t.min(most) { number as u8 } else { 0 };
+                WARP.gives(&body, |t| u32::from_le_bytes([1, 2, 3, 4].map(|at| byte(t, 4 * word + at))));
+            }
+        }
+    }
+    // The lanes that ignore their source point past the buffer.
+    let body = "mad.lo.u32 %r2, %t, 4, %r2; st.u32 [%own], 7; mad.wide.u32 %d0, %t, 400, %out; setp.ne.u32 %p0, %t, 0;
+                cp.async.ca.shared.global [%r2], [%d0], 4, %p0; ld.shared.u32 %r0, [%r2];";
+    let totals = WARP.gives(&format!("{SHARED} {body}"), |t| if t == 0 { 7 } else { 0 }).totals;
+    assert_eq!((totals.global_load_requests, totals.shared_store_requests), (1, 1));
+}
+
+#[test]
+fn printf_reads_its_format_and_arguments_from_any_space() {
+    let format: Vec<_> = "%g %*hd\0".bytes().map(|byte| byte.to_string()).collect();
+    let text = module(&format!(
+        ".extern .func (.param .b32 r) vprintf(.param .b64 f, .param .b64 a); .global .b8 format[] = {{{}}}; ---
+         .local .align 8 .b8 l[16]; st.f64 [l], 0.0; st.v2.u32 [l+8], {{5, 70000}}; call (%r0), vprintf, (format, l);",
+        format.join(", ")
+    ));
+    let mut call = Call::new("k", [1; 3]);
+    call.arguments.push(Argument::Buffer(Bytes::zeroed(4)));
+    let mut loaded = Module::parse(&text).unwrap().load(&Machine::default(), call).unwrap();
+    let printed = std::sync::Mutex::new(String::new());
+    let print = |text: &str| printed.lock().unwrap().push_str(text);
+    let mut launch = Launch::new([1; 3]);
+    launch.printer = Some(&print);
+    loaded.run(launch).unwrap();
+    assert_eq!(*printed.lock().unwrap(), "0  4464");
+    assert_eq!(loaded.buffers().next(), Some(&[3, 0, 0, 0][..]));
 }
 
 #[test]

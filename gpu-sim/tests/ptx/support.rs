@@ -23,7 +23,16 @@ pub struct Setup {
     pub machine: &'static str,
 }
 
+pub const NAN: &str = "0f7FC00000";
+
 pub const WARP: Setup = Setup { blocks: 1, threads: 32, sanitize: false, machine: "h100" };
+
+/// Each body must leave its word in one thread. `NAN` stands for one.
+pub fn check(cases: &[(&str, u32)]) {
+    for &(body, expected) in cases {
+        Setup { threads: 1, ..WARP }.gives(&body.replace("NAN", NAN), |_| expected);
+    }
+}
 
 impl Setup {
     /// The buffer has a word for each thread, and 64 more.

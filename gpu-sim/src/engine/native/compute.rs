@@ -24,14 +24,14 @@ macro_rules! op {
     };
 }
 
-/// A quotient by zero has every bit set, and such a remainder is the dividend. PTX leaves both to the machine.
+/// A quotient or a remainder by zero has every bit set, as in the code that `ptxas` makes. PTX leaves both open.
 macro_rules! narrow {
     ($op:ident, $T:ident, $Twice:ident) => {
         match $op {
             Vector::MultiplyHigh => op!(|a: $T, b: $T| (($Twice::from(a) * $Twice::from(b)) >> 32) as $T),
             Vector::MultiplyWide => op!(|a: $T, b: $T| $Twice::from(a) * $Twice::from(b)),
             Vector::Divide => op!(|a: $T, b: $T| if b == 0 { !0 } else { a.quotient(b) }),
-            _ => op!(|a: $T, b: $T| a.wrapping_sub(a.quotient(b).wrapping_mul(b))),
+            _ => op!(|a: $T, b: $T| if b == 0 { !0 } else { a.wrapping_sub(a.quotient(b).wrapping_mul(b)) }),
         }
     };
 }

@@ -58,7 +58,10 @@ fn callee(instruction: &syntax::Instruction) -> Option<&syntax::Operand> {
 /// The names that instructions other than calls take as values.
 fn mentioned(function: &Function) -> impl Iterator<Item = &String> {
     let operands = function.instructions().filter(|it| callee(it).is_none()).flat_map(|it| &it.operands);
-    operands.filter_map(|it| if let syntax::Operand::Name(name, _) = it { Some(name) } else { None })
+    operands.filter_map(|operand| match operand {
+        syntax::Operand::Name(name, _) | syntax::Operand::Indexed(name, _) => Some(name),
+        _ => None,
+    })
 }
 
 impl Calls {
@@ -92,7 +95,11 @@ impl Calls {
 
 /// How many registers some parameters take.
 fn cells_of(variables: &[Variable]) -> u64 {
-    variables.iter().map(|it| it.layout().map_or(0, |(_, size)| size.div_ceil(8))).fold(0, u64::saturating_add)
+    let cells = |variable: &Variable| match variable.layout() {
+        Ok(_) if variable.is("reg") => variable.lanes().unwrap_or(1),
+        layout => layout.map_or(0, |(_, size)| size.div_ceil(8)),
+    };
+    variables.iter().map(cells).fold(0, u64::saturating_add)
 }
 
 impl<'m> Lowerer<'m> {
@@ -114,7 +121,7 @@ impl<'m> Lowerer<'m> {
         self.emit_meaning(meaning, to, vec![from], false);
     }
 
-    fn temporary_copies(&mut self, values: impl IntoIterator<Item = Operand>) -> Vec<Operand> {
+    pub(super) fn temporary_copies(&mut self, values: impl IntoIterator<Item = Operand>) -> Vec<Operand> {
         let each = values.into_iter().map(|value| {
             let to = self.kernel.register(self.kernel.type_of(value));
             self.copy(to, value);
@@ -149,7 +156,9 @@ impl<'m> Lowerer<'m> {
         let mut cells = Vec::new();
         for operand in operands {
             match (self.symbol_of(operand), operand) {
-                (Some(Symbol::Parameter(own, _)), _) => cells.extend(own.iter().copied().map(Operand::Register)),
+                (Some(Symbol::Parameter(own, _) | Symbol::Vector(own, _)), _) => {
+                    cells.extend(own.iter().copied().map(Operand::Register))
+                }
                 (Some(Symbol::Register(register, _)), _) => cells.push(Operand::Register(register)),
                 (_, syntax::Operand::Number(syntax::Number::Single(_))) => cells.push(self.source(operand, Ty::F32)?),
                 _ => cells.push(self.source(operand, Ty::named("b64").unwrap_or(Ty::U64))?),
@@ -220,7 +229,7 @@ impl<'m> Lowerer<'m> {
         for variable in variables {
             self.declare(variable)?;
             match self.symbol(&variable.name) {
-                Some(Symbol::Parameter(own, _)) => cells.extend(own.iter()),
+                Some(Symbol::Parameter(own, _) | Symbol::Vector(own, _)) => cells.extend(own.iter()),
                 Some(Symbol::Register(register, _)) => cells.push(register),
                 _ => return Err(variable.unsupported("a parameter outside `.param` and `.reg`")),
             }

@@ -2,7 +2,7 @@
 
 use super::super::meaning::{self, Comparison, Meaning};
 use super::super::rounding::Round;
-use super::super::syntax::{self, Instruction};
+use super::super::syntax::{self, Instruction, VECTORS};
 use super::super::types::{Modifiers, Ty};
 use super::{Lowerer, Lowering, constant};
 use crate::ir::native::{Vector, Work};
@@ -15,6 +15,7 @@ impl<'m> Lowerer<'m> {
             "setp" | "set" => return self.compare(name == "set", it, modifiers),
             "addc" | "subc" | "madc" => return self.carry(name, modifiers.has("cc"), it, modifiers),
             "add" | "sub" | "mad" if modifiers.has("cc") => return self.carry(name, true, it, modifiers),
+            "cvt" if modifiers.has("pack") => meaning::packing(modifiers),
             "cvt" => {
                 let [target, source] = [0, 1].map(|at| it.operands.get(at).and_then(|it| self.register_type(it)));
                 meaning::conversion(modifiers, target, source)
@@ -38,8 +39,14 @@ impl<'m> Lowerer<'m> {
 
     fn mov(&mut self, it: &'m Instruction, modifiers: &mut Modifiers<'_>) -> Lowering {
         let ty = modifiers.ty().ok_or_else(|| self.unknown(it))?;
+        let count = modifiers.choice(&VECTORS);
         let [to, from] = self.operands(it, modifiers)?;
-        let ([syntax::Operand::Vector(parts), _] | [_, syntax::Operand::Vector(parts)]) = [to, from] else {
+        if let Some(count) = count {
+            return self.move_vector(to, from, ty, count);
+        }
+        let sources = self.elements(from);
+        let joins = sources.is_some();
+        let Some(parts) = sources.or_else(|| self.elements(to)) else {
             let (from, to) = (self.source(from, ty)?, self.target(to, ty)?);
             self.emit_meaning(Meaning::copy(ty), to, vec![from], true);
             return Ok(());
@@ -48,7 +55,7 @@ impl<'m> Lowerer<'m> {
             return Err(self.invalid(format!("{} bits cannot be in {} parts", ty.bits, parts.len())));
         }
         let part = Ty { bits: ty.bits / parts.len() as u32, class: super::super::types::Class::Bits };
-        if matches!(from, syntax::Operand::Vector(_)) {
+        if joins {
             let values = parts.iter().map(|it| self.source(it, part)).collect::<Lowering<_>>()?;
             let joined =
                 move |bits: [u64; 4]| bits.into_iter().rev().fold(0u64, |all, it| all.unbounded_shl(part.bits) | it);
@@ -56,7 +63,7 @@ impl<'m> Lowerer<'m> {
             self.emit_meaning(Meaning::scalar(ty, &[], Work::Copy, joined), to, values, true);
         } else {
             let whole = self.source(from, ty)?;
-            for (number, element) in (0..).zip(parts) {
+            for (number, element) in (0..).zip(parts.iter()) {
                 let (to, field) = (self.target(element, part)?, meaning::field(ty, number * part.bits, part, part));
                 self.emit_meaning(Meaning { work: Work::Copy, ..field }, to, vec![whole], number == 0);
             }
@@ -64,10 +71,23 @@ impl<'m> Lowerer<'m> {
         Ok(())
     }
 
+    /// Every element is read before any is written, since the two vectors may share registers.
+    fn move_vector(&mut self, to: &syntax::Operand, from: &syntax::Operand, ty: Ty, count: u32) -> Lowering {
+        let sources = self.exact_elements(from, count)?;
+        let values = sources.iter().map(|element| self.source(element, ty)).collect::<Lowering<Vec<_>>>()?;
+        let values = self.temporary_copies(values);
+        for (number, (element, value)) in self.exact_elements(to, count)?.iter().zip(values).enumerate() {
+            let target = self.target(element, ty)?;
+            self.emit_meaning(Meaning::copy(ty), target, vec![value], number == 0);
+        }
+        Ok(())
+    }
+
     fn carry(&mut self, name: &str, carries_out: bool, it: &'m Instruction, modifiers: &mut Modifiers<'_>) -> Lowering {
         let [sum, carry] = meaning::carrying(name, modifiers).ok_or_else(|| self.unknown(it))?;
         let mut operands = self.sources(it, &sum.operands[..sum.operands.len() - 1])?;
-        operands.push(if name.ends_with('c') { Operand::Register(self.carry) } else { constant(Ty::U32, 0) });
+        let first_carry = constant(Ty::U32, (name == "sub").into());
+        operands.push(if name.ends_with('c') { Operand::Register(self.carry) } else { first_carry });
         let (to, carried) =
             (self.target(&it.operands[0], sum.result)?, carries_out.then(|| self.part(carry, operands.clone())));
         self.emit_meaning(sum, to, operands, true);

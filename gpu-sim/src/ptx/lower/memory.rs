@@ -1,7 +1,7 @@
 //! Loads, stores, atomics, fences and the operations on addresses.
 
 use super::super::meaning::{self, Meaning};
-use super::super::syntax::{self, Instruction, Number, Variable};
+use super::super::syntax::{self, Instruction, VECTORS, Variable};
 use super::super::types::{Modifiers, Ty};
 use super::names::Symbol;
 use super::{Lowerer, Lowering};
@@ -9,6 +9,15 @@ use crate::ir::native::{Access, Action, Scalar, Scope, Verb, Work, addresses};
 use crate::ir::{Alu, Operand, Register, Space};
 
 const CACHE_OPERATORS: [&str; 7] = ["ca", "cg", "cs", "lu", "cv", "wb", "wt"];
+
+/// The most bytes that a lane moves in one request.
+const WIDEST_ACCESS: u32 = 16;
+
+#[derive(Clone, Copy)]
+pub struct Pointer {
+    pub base: Operand,
+    pub offset: i64,
+}
 
 /// What an instruction's modifiers say of its order among others.
 struct Order {
@@ -31,7 +40,7 @@ fn order(modifiers: &mut Modifiers<'_>) -> Order {
     }
 }
 
-fn plain(verb: Verb, space: Option<Space>, element: u32, count: u32) -> Access {
+pub fn plain(verb: Verb, space: Option<Space>, element: u32, count: u32) -> Access {
     Access { verb, space, offset: 0, element, count, sign_fill: 0, used: 0, is_strong: false, is_invariant: false }
 }
 
@@ -42,25 +51,37 @@ impl<'m> Lowerer<'m> {
             syntax::Operand::Memory(inner) => {
                 Ok((inner, if let syntax::Operand::Name(_, it) = **inner { it } else { 0 }))
             }
+            syntax::Operand::Indexed(..) => Ok((operand, 0)),
             _ => Err(self.invalid("expected an address in square brackets")),
         }
     }
 
-    fn access(
-        &mut self,
-        access: Access,
-        address: &syntax::Operand,
-        targets: Vec<Register>,
-        values: Vec<Operand>,
-    ) -> Lowering {
+    pub(super) fn pointer(&mut self, address: &syntax::Operand) -> Lowering<Pointer> {
         let (base, offset) = self.base(address)?;
-        let (pointer, offset) = match self.symbol_of(base) {
-            Some(Symbol::Register(register, ty)) if ty.bits >= 32 => (Operand::Register(register), offset),
-            _ => (self.source(base, Ty::U64)?, 0),
-        };
-        let operands = [pointer].into_iter().chain(values).collect();
-        self.emit(Action::Access(Access { offset, ..access }), targets, operands, true);
-        Ok(())
+        Ok(match self.symbol_of(base) {
+            Some(Symbol::Register(register, ty)) if ty.bits >= 32 => {
+                Pointer { base: Operand::Register(register), offset }
+            }
+            _ => Pointer { base: self.source(base, Ty::U64)?, offset: 0 },
+        })
+    }
+
+    pub(super) fn access(&mut self, access: Access, pointer: Pointer, targets: Vec<Register>, values: Vec<Operand>) {
+        let operands = [pointer.base].into_iter().chain(values).collect();
+        self.emit(Action::Access(Access { offset: pointer.offset, ..access }), targets, operands, true);
+    }
+
+    /// A vector of 32 bytes is moved as two of 16.
+    fn access_in_halves(&mut self, access: Access, pointer: Pointer, targets: &[Register], values: &[Operand]) {
+        // The first half may load into the pointer's register.
+        let base = self.temporary_copies([pointer.base])[0];
+        let count = access.count as usize / 2;
+        for half in 0..2 {
+            let offset = pointer.offset.wrapping_add(half as i64 * i64::from(WIDEST_ACCESS));
+            let targets = targets.chunks(count).nth(half).unwrap_or_default().to_vec();
+            let values = values.chunks(count).nth(half).unwrap_or_default().to_vec();
+            self.access(Access { count: count as u32, ..access.clone() }, Pointer { base, offset }, targets, values);
+        }
     }
 
     fn release(&mut self, order: &Order) {
@@ -80,17 +101,14 @@ impl<'m> Lowerer<'m> {
             .take(|it| ((it.starts_with("L1::") || it.starts_with("L2::")) && !it.ends_with("hint")).then_some(()))
             .is_some()
         {}
-        let count = modifiers.choice(&[("v2", 2), ("v4", 4)]).unwrap_or(1);
+        let count = modifiers.choice(&VECTORS).unwrap_or(1);
         let ty = modifiers
             .ty()
-            .filter(|it| (8..=128).contains(&(it.bits * count)) && it.bits >= 8)
+            .filter(|it| it.bits >= 8 && it.bits / 8 * count <= 2 * WIDEST_ACCESS)
             .ok_or_else(|| self.unknown(it))?;
         let [first, second] = self.operands(it, modifiers)?;
         let (address, data) = if is_store { (first, second) } else { (second, first) };
-        let elements = if let syntax::Operand::Vector(all) = data { &all[..] } else { std::slice::from_ref(data) };
-        if elements.len() != count as usize {
-            return Err(self.invalid(format!("`{}` moves {count} elements, and has {}", it.opcode, elements.len())));
-        }
+        let elements = &*self.exact_elements(data, count)?;
         let (base, offset) = self.base(address)?;
         if let Some(symbol) = self.symbol_of(base).filter(|_| is_parameter)
             && self.access_parameter((symbol, offset), is_store, ty, elements)?
@@ -110,7 +128,14 @@ impl<'m> Lowerer<'m> {
         let sign_fill = if ty.is_signed() { widest.mask() & !ty.mask() } else { 0 };
         let access = plain(if is_store { Verb::Store } else { Verb::Load }, space, ty.bits / 8, count);
         self.release(&order);
-        self.access(Access { sign_fill, is_strong: order.is_strong, is_invariant, ..access }, address, targets, values)
+        let access = Access { sign_fill, is_strong: order.is_strong, is_invariant, ..access };
+        let pointer = self.pointer(address)?;
+        if access.bytes() > WIDEST_ACCESS {
+            self.access_in_halves(access, pointer, &targets, &values);
+        } else {
+            self.access(access, pointer, targets, values);
+        }
+        Ok(())
     }
 
     /// Copies a function's parameter to local memory, where its name will find it from now on.
@@ -121,9 +146,9 @@ impl<'m> Lowerer<'m> {
         for offset in (0..size).step_by(piece as usize) {
             let field = meaning::field(Ty::U64, 8 * (offset as u32 % 8), Ty::unsigned(8 * piece), Ty::U64);
             let value = self.part(field, vec![Operand::Register(cells[offset as usize / 8])]);
-            let address =
-                syntax::Operand::Memory(Box::new(syntax::Operand::Name(parameter.name.clone(), offset as i64)));
-            self.access(plain(Verb::Store, Some(Space::Local), piece, 1), &address, Vec::new(), vec![value])?;
+            let base = self.source(&syntax::Operand::Name(parameter.name.clone(), offset as i64), Ty::U64)?;
+            let access = plain(Verb::Store, Some(Space::Local), piece, 1);
+            self.access(access, Pointer { base, offset: 0 }, Vec::new(), vec![value]);
         }
         Ok(())
     }
@@ -144,12 +169,9 @@ impl<'m> Lowerer<'m> {
         let commutes = commutes.then(|| format!("{name} {}", name.starts_with('m') && ty.is_signed()));
         let verb = Verb::Update { function, commutes, flops: ty.format().map_or(0, |it| (ty.bits / it.bits()) as u8) };
         self.release(&order);
-        self.access(
-            Access { is_strong: true, ..plain(verb, space, ty.bits / 8, 1) },
-            &it.operands[first],
-            targets,
-            values,
-        )
+        let pointer = self.pointer(&it.operands[first])?;
+        self.access(Access { is_strong: true, ..plain(verb, space, ty.bits / 8, 1) }, pointer, targets, values);
+        Ok(())
     }
 
     /// An address in any space is a generic one already, so `cvta` only copies it.
@@ -198,24 +220,6 @@ impl<'m> Lowerer<'m> {
         };
         self.emit(action, Vec::new(), Vec::new(), true);
         Ok(())
-    }
-
-    fn copy_to_shared(&mut self, it: &'m Instruction, modifiers: &mut Modifiers<'_>) -> Lowering {
-        let form = (modifiers.one_of(&["ca", "cg"]).is_some(), modifiers.space(), modifiers.space());
-        modifiers.take(|it| (it.starts_with("L2::") && it.ends_with('B')).then_some(()));
-        let ((true, Some(Space::Shared), Some(Space::Global)), [to, from, size, rest @ ..]) = (form, &it.operands[..])
-        else {
-            return Err(self.unknown(it));
-        };
-        let (&syntax::Operand::Number(Number::Integer(bytes @ (4 | 8 | 16))), true) =
-            (size, rest.iter().all(|it| it == size))
-        else {
-            return Err(self.unsupported(format!("`{}` of anything but 4, 8 or 16 whole bytes", it.opcode)));
-        };
-        let words: Vec<_> = (0..bytes / 4).map(|_| self.kernel.register(Ty::U32.ir())).collect();
-        let (values, count) = (words.iter().copied().map(Operand::Register).collect(), words.len() as u32);
-        self.access(plain(Verb::Load, Some(Space::Global), 4, count), from, words, Vec::new())?;
-        self.access(plain(Verb::Store, Some(Space::Shared), 4, count), to, Vec::new(), values)
     }
 }
 

@@ -3,15 +3,17 @@
 //! Calls are inlined. An instruction becomes one that is counted, with any further parts that it needs, which are not.
 //! A guard is such a part too: a branch round its instruction.
 
+mod async_copy;
 mod calls;
 mod compute;
+mod fusion;
 mod memory;
 mod names;
 mod parameters;
 mod variables;
 mod warp;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::layout::{self, Exit, Node};
@@ -23,6 +25,7 @@ use crate::Machine;
 use crate::ir::native::{Action, Native, Ptx};
 use crate::ir::{Alu, Instruction, Kernel, Op, Operand, Register, Site, Type};
 use calls::{Calls, Instance};
+use fusion::Role;
 use variables::Variables;
 
 /// The most instructions once calls are inlined.
@@ -52,6 +55,8 @@ struct Lowerer<'m> {
     /// By site. The last is the instruction in hand.
     places: Vec<Place>,
     site: Site,
+    /// By site, for the instructions that bear on fusing.
+    roles: HashMap<usize, Role<'m>>,
     /// The text of the instruction in hand.
     text: Arc<str>,
     /// The carry flag, and how many recursive calls are open.
@@ -75,16 +80,21 @@ pub fn lower(syntax: &Syntax, entry: usize, machine: &Machine, call: Call) -> Lo
         opened: 0,
         places: vec![function.place.clone()],
         site: Site(0),
+        roles: HashMap::new(),
         text: "".into(),
         carry,
         depth,
     };
     lowerer.check_threads(function)?;
+    if syntax.folds_warp_size {
+        lowerer.needs_whole_warps("WARP_SZ")?;
+    }
     let arguments = lowerer.bind_arguments(function, call.arguments)?;
     let given = lowerer.kernel.buffers.len();
     lowerer.inline_kernel(entry, arguments)?;
     lowerer.initialise_variables(call.variables)?;
     lowerer.check_memory()?;
+    lowerer.fuse();
     lowerer.find_unused_loads();
     let Lowerer { mut kernel, variables, nodes, places, .. } = lowerer;
     variables.spaces.get_or_init(|| kernel.buffers.iter().map(|it| it.space).collect());
@@ -149,6 +159,15 @@ impl<'m> Lowerer<'m> {
         Operand::Register(to)
     }
 
+    /// What `body` emits runs only in the lanes where a predicate holds.
+    fn only_if(&mut self, condition: Operand, body: impl FnOnce(&mut Self) -> Lowering) -> Lowering {
+        let after = self.new_node();
+        self.end_and_go_on(|next| Exit::Branch(condition, [next, after]), false);
+        body(self)?;
+        self.end(Exit::Jump(after), false, after);
+        Ok(())
+    }
+
     fn is_equal(&mut self, ty: Ty, value: Operand, bits: u64) -> Operand {
         self.part(Meaning::alu(Alu::Eq, Ty::PRED, &[ty, ty]), vec![value, constant(ty, bits)])
     }
@@ -177,16 +196,12 @@ impl<'m> Lowerer<'m> {
             return Err(self.unsupported("a kernel of over a million instructions, with its calls inlined,"));
         }
         let guard = instruction.guard.as_ref().map(|it| self.source(it, Ty::PRED)).transpose()?;
+        self.roles.extend(Role::of(instruction).map(|role| (self.site.0, role)));
         let (name, mut modifiers) = Modifiers::of(&instruction.opcode);
         match guard {
             _ if name == "bra" => self.branch(guard, instruction, &mut modifiers)?,
             None => self.instruction(name, instruction, &mut modifiers)?,
-            Some(guard) => {
-                let after = self.new_node();
-                self.end_and_go_on(|next| Exit::Branch(guard, [next, after]), false);
-                self.instruction(name, instruction, &mut modifiers)?;
-                self.end(Exit::Jump(after), false, after);
-            }
+            Some(guard) => self.only_if(guard, |lowerer| lowerer.instruction(name, instruction, &mut modifiers))?,
         }
         self.understood(instruction, &modifiers)
     }

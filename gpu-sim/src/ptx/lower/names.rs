@@ -1,5 +1,6 @@
 //! Scopes, and what an operand stands for.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -8,11 +9,13 @@ use super::super::syntax::{self, Variable};
 use super::super::types::Ty;
 use super::{Lowerer, Lowering, calls, constant};
 use crate::ir::native::{Vector, Work};
-use crate::ir::{Alu, Operand, Register, Special};
+use crate::ir::{Alu, Kernel, Operand, Register, Special};
 
 #[derive(Clone)]
 pub enum Symbol<'m> {
     Register(Register, Ty),
+    /// A vector register, with the type of its elements.
+    Vector(Rc<[Register]>, Ty),
     /// A parameter of a function or of a call, in registers of eight bytes each, and its size.
     Parameter(Rc<[Register]>, u64),
     /// A kernel's parameter, and its bytes.
@@ -29,7 +32,20 @@ pub struct Scope<'m> {
     brace: usize,
     symbols: HashMap<String, Symbol<'m>>,
     /// Registers that were declared as `%r<count>`. Each is made when it is first used.
-    families: HashMap<&'m str, (Ty, u64)>,
+    families: HashMap<&'m str, (Ty, &'m Variable)>,
+}
+
+/// The position that a name such as `%v.y` selects in a vector. Digits are for those that have no letter.
+fn position_of(selector: &str) -> Option<usize> {
+    let letters = ["xyzw", "rgba", "01234567"];
+    letters.iter().find_map(|letters| letters.find(selector)).filter(|_| selector.len() == 1)
+}
+
+fn new_register<'m>(kernel: &mut Kernel, ty: Ty, variable: &Variable) -> Symbol<'m> {
+    match variable.lanes() {
+        Some(lanes) => Symbol::Vector((0..lanes).map(|_| kernel.register(ty.ir_bits())).collect(), ty),
+        None => Symbol::Register(kernel.register(ty.ir_bits()), ty),
+    }
 }
 
 impl<'m> Lowerer<'m> {
@@ -51,15 +67,15 @@ impl<'m> Lowerer<'m> {
 
     pub(super) fn declare(&mut self, variable: &'m Variable) -> Lowering {
         let symbol = if variable.is("reg") {
-            let (ty, size) = variable.layout()?;
-            if size > ty.bits.div_ceil(8).into() {
-                return Err(variable.unsupported("a vector register"));
+            let (ty, _) = variable.layout()?;
+            if !variable.extents.is_empty() {
+                return Err(variable.invalid("is an array, which a register cannot be"));
             }
-            if let (Some(count), Some(scope)) = (variable.count, self.scopes().last_mut()) {
-                scope.families.insert(&variable.name, (ty, count));
+            if let (Some(_), Some(scope)) = (variable.count, self.scopes().last_mut()) {
+                scope.families.insert(&variable.name, (ty, variable));
                 return Ok(());
             }
-            Symbol::Register(self.kernel.register(ty.ir_bits()), ty)
+            new_register(&mut self.kernel, ty, variable)
         } else if variable.is("param") {
             self.new_parameter(variable)?
         } else {
@@ -81,17 +97,21 @@ impl<'m> Lowerer<'m> {
     }
 
     pub(super) fn symbol(&mut self, name: &str) -> Option<Symbol<'m>> {
+        if let Some((whole, selector)) = name.split_once('.') {
+            let Symbol::Vector(elements, ty) = self.symbol(whole)? else { return None };
+            return Some(Symbol::Register(*elements.get(position_of(selector)?)?, ty));
+        }
         let digits = name.trim_end_matches(|it: char| it.is_ascii_digit()).len()..name.len();
         for scope in self.instances.last_mut().into_iter().flat_map(|it| it.scopes.iter_mut().rev()) {
             if let Some(symbol) = scope.symbols.get(name) {
                 return Some(symbol.clone());
             }
             let member = |(prefix, number): (&str, &str)| {
-                let &(ty, count) = scope.families.get(prefix)?;
-                (number.parse::<u64>().ok()? < count).then_some(ty)
+                let &(ty, variable) = scope.families.get(prefix)?;
+                (number.parse::<u64>().ok()? < variable.count?).then_some((ty, variable))
             };
-            if let Some(ty) = digits.clone().map(|at| name.split_at(at)).find_map(member) {
-                let symbol = Symbol::Register(self.kernel.register(ty.ir_bits()), ty);
+            if let Some((ty, variable)) = digits.clone().map(|at| name.split_at(at)).find_map(member) {
+                let symbol = new_register(&mut self.kernel, ty, variable);
                 scope.symbols.insert(name.to_owned(), symbol.clone());
                 return Some(symbol);
             }
@@ -102,6 +122,30 @@ impl<'m> Lowerer<'m> {
 
     pub(super) fn symbol_of(&mut self, operand: &syntax::Operand) -> Option<Symbol<'m>> {
         if let syntax::Operand::Name(name, _) = operand { self.symbol(name) } else { None }
+    }
+
+    /// The elements of a vector in braces or in a register. `None` if it is no vector.
+    pub(super) fn elements<'o>(&mut self, operand: &'o syntax::Operand) -> Option<Cow<'o, [syntax::Operand]>> {
+        let (name, length) = match (operand, self.symbol_of(operand)) {
+            (syntax::Operand::Vector(elements), _) => return Some(elements.into()),
+            (syntax::Operand::Name(name, 0), Some(Symbol::Vector(elements, _))) => (name, elements.len()),
+            (syntax::Operand::Name(name, 0), None) if SPECIAL_VECTORS.contains(&name.as_str()) => (name, 4),
+            _ => return None,
+        };
+        Some((0..length).map(|position| syntax::Operand::Name(format!("{name}.{position}"), 0)).collect())
+    }
+
+    /// The same, for an instruction that moves so many. A scalar is its own only element.
+    pub(super) fn exact_elements<'o>(
+        &mut self,
+        operand: &'o syntax::Operand,
+        count: u32,
+    ) -> Lowering<Cow<'o, [syntax::Operand]>> {
+        let elements = self.elements(operand).unwrap_or(std::slice::from_ref(operand).into());
+        if elements.len() != count as usize {
+            return Err(self.invalid(format!("the instruction moves {count} elements, and has {}", elements.len())));
+        }
+        Ok(elements)
     }
 
     /// The type that a register was declared with.
@@ -144,11 +188,19 @@ impl<'m> Lowerer<'m> {
                 let plain = self.source(&syntax::Operand::Name(name.clone(), 0), ty)?;
                 return Ok(self.part(Meaning::wrapping(Alu::Not, ty, 1), vec![plain]));
             }
+            syntax::Operand::Indexed(name, index) => return self.address_of_element(name, index, ty),
             _ => return Err(self.invalid("expected a register, a literal or a variable")),
         };
         let (address, stride) = match self.symbol(name) {
             Some(Symbol::Register(register, own)) if offset == 0 => {
                 return self.of_width(name, (register, own), ty).map(Operand::Register);
+            }
+            Some(Symbol::Register(register, own))
+                if own.format().is_none() && ty.format().is_none() && ty != Ty::PRED =>
+            {
+                let register = Operand::Register(self.of_width(name, (register, own), ty)?);
+                let sum = Meaning::scalar(ty, &[ty], Work::Copy, move |[value, ..]| value.wrapping_add_signed(offset));
+                return Ok(self.part(sum, vec![register]));
             }
             None if offset == 0 => return self.special(name, ty),
             Some(Symbol::Memory(variable)) => self.address_of(variable)?,
@@ -172,12 +224,26 @@ impl<'m> Lowerer<'m> {
         Ok(self.part(frame, vec![Operand::Register(self.depth), start]))
     }
 
+    fn address_of_element(&mut self, name: &str, index: &syntax::Operand, ty: Ty) -> Lowering<Operand> {
+        let start = self.source(&syntax::Operand::Name(name.to_owned(), 0), ty)?;
+        let Some(Symbol::Memory(array) | Symbol::Argument(array, _)) = self.symbol(name) else {
+            return Err(self.invalid(format!("`{name}` is no array")));
+        };
+        let size = u64::from(array.layout()?.0.bits / 8) * array.lanes().unwrap_or(1);
+        let index_type = self.register_type(index).unwrap_or(Ty::U64);
+        let index = self.source(index, index_type)?;
+        let address = Meaning::scalar(ty, &[ty, index_type], Work::Copy, move |[start, index, ..]| {
+            start.wrapping_add((index_type.value(index) as u64).wrapping_mul(size))
+        });
+        Ok(self.part(address, vec![start, index]))
+    }
+
     fn special(&mut self, name: &str, ty: Ty) -> Lowering<Operand> {
-        let (stem, axis) = name
-            .split_once('.')
-            .map_or((name, None), |(stem, axis)| (stem, "xyz".find(axis).filter(|_| axis.len() == 1)));
+        let (stem, axis) = name.split_once('.').map_or((name, None), |(stem, axis)| (stem, position_of(axis)));
         let (word, lane) = (|bits: u32| constant(Ty::U32, bits.into()), Operand::Special(Special::Lane));
         let operand = match (stem, axis.map(|it| it as u8)) {
+            (_, Some(3)) if SPECIAL_VECTORS.contains(&stem) => word(0),
+            (_, Some(4..)) => return Err(self.invalid(format!("`{name}` is not declared"))),
             ("%tid", Some(axis)) => Operand::Special(Special::Thread(axis)),
             ("%ntid", Some(axis)) => word(self.kernel.threads[usize::from(axis)]),
             ("%ctaid", Some(axis)) => Operand::Special(Special::Block(axis)),
@@ -199,6 +265,9 @@ impl<'m> Lowerer<'m> {
                 );
                 if stem.contains("_l") { self.part(Meaning::wrapping(Alu::Not, Ty::U32, 1), vec![mask]) } else { mask }
             }
+            (_, None) if stem != name && self.symbol(stem).is_some() => {
+                return Err(self.unsupported(format!("the selector in `{name}`")));
+            }
             _ if UNSUPPORTED.iter().any(|it| name.starts_with(it)) => {
                 return Err(self.unsupported(format!("the register `{name}`")));
             }
@@ -211,6 +280,8 @@ impl<'m> Lowerer<'m> {
         }
     }
 }
+
+const SPECIAL_VECTORS: [&str; 4] = ["%tid", "%ntid", "%ctaid", "%nctaid"];
 
 /// How the other special registers' names start. They depend on the clock, on clusters or on the driver.
 const UNSUPPORTED: [&str; 15] = [

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::super::syntax::{Initial, Variable};
 use super::super::types::{Ty, space_named};
-use super::super::{Bytes, Error, ErrorKind, symbols};
+use super::super::{Bytes, Error, ErrorKind, parse, symbols};
 use super::names::Symbol;
 use super::{Lowerer, Lowering, calls};
 use crate::ir::native::addresses;
@@ -40,14 +40,13 @@ impl Variable {
         Error::at(ErrorKind::Unsupported, &self.place, format!("`{}` is {what}, which is not supported", self.name))
     }
 
-    fn invalid(&self, what: &str) -> Error {
+    pub(super) fn invalid(&self, what: &str) -> Error {
         Error::at(ErrorKind::Syntax, &self.place, format!("`{}` {what}", self.name))
     }
 
     /// The number of elements inside each level of braces, from the outermost. An open extent counts as 1.
     fn spans(&self) -> Vec<u64> {
-        let lanes = [("v2", 2), ("v4", 4)].into_iter().find(|it| self.is(it.0)).map(|it| it.1);
-        let mut spans: Vec<_> = self.extents.iter().map(|it| it.unwrap_or(1)).chain(lanes).chain([1]).collect();
+        let mut spans: Vec<_> = self.extents.iter().map(|it| it.unwrap_or(1)).chain(self.lanes()).chain([1]).collect();
         (1..spans.len()).rev().for_each(|level| spans[level - 1] = spans[level - 1].saturating_mul(spans[level]));
         spans
     }
@@ -195,7 +194,7 @@ impl<'m> Lowerer<'m> {
             Some(Symbol::Function(function)) => calls::address_of(function),
             _ => return Err(variable.invalid(&format!("points to `{name}`, which is not declared"))),
         };
-        Ok((address.wrapping_add_signed(offset) & mask).unbounded_shr(mask.trailing_zeros()))
+        Ok(parse::masked(address.wrapping_add_signed(offset), mask))
     }
 
     /// The buffer of a variable that the host may set.

@@ -22,6 +22,8 @@ fn ones(count: u64) -> u64 {
 
 pub fn of(name: &str, ty: Ty, modifiers: &mut Modifiers<'_>) -> Option<Meaning> {
     let (width, easy, word) = (u64::from(ty.bits), simple(ty), Ty::U32);
+    // The PTX ISA reads one byte of a field's start and length, and the code for 64 bits reads all of them.
+    let field_mask = if ty.bits == 64 { u64::MAX } else { 0xff };
     Some(match (name, ty.bits) {
         ("and", _) => Meaning::wrapping(Alu::And, ty, 2),
         ("or", _) => Meaning::wrapping(Alu::Or, ty, 2),
@@ -46,14 +48,15 @@ pub fn of(name: &str, ty: Ty, modifiers: &mut Modifiers<'_>) -> Option<Meaning> 
             })
         }
         ("bfe", 32..) => Meaning::scalar(ty, &[ty, word, word], easy, move |[a, start, length, _]| {
-            let (start, length) = (start & 0xff, length & 0xff);
+            let (start, length) = (start & field_mask, length & field_mask);
             let is_negative = ty.is_signed() && length > 0 && a >> (start + length - 1).min(width - 1) & 1 == 1;
             let kept = ones(length.min(width.saturating_sub(start)));
             a.unbounded_shr(start as u32) & kept | if is_negative { !kept } else { 0 }
         }),
-        ("bfi", 32..) => Meaning::scalar(ty, &[ty, ty, word, word], easy, |[a, b, start, length]| {
-            let moved = |bits: u64| bits.unbounded_shl(start as u32 & 0xff);
-            b & !moved(ones(length & 0xff)) | moved(a & ones(length & 0xff))
+        ("bfi", 32..) => Meaning::scalar(ty, &[ty, ty, word, word], easy, move |[a, b, start, length]| {
+            let moved = |bits: u64| bits.unbounded_shl((start & field_mask) as u32);
+            let field = moved(ones(length & field_mask));
+            b & !field | moved(a) & field
         }),
         ("fns", 32) => Meaning::scalar(ty, &[ty; 3], easy, |[mask, base, offset, _]| {
             let (base, offset, is_set) = (base & 31, offset as i32, |it: &u64| mask >> it & 1 == 1);

@@ -23,6 +23,17 @@ impl Finish {
         format.widen(if self.flushes { format.flushed(bits) } else { bits })
     }
 
+    /// Finishes a rounded result. `doubled` rounds twice the exact one.
+    ///
+    /// The hardware flushes a result that is below the normal numbers once it is rounded to full precision. The grid of
+    /// subnormal numbers is coarser and takes more up to the least normal one, but twice such a result is off that grid.
+    pub fn rounded(self, format: Format, bits: u64, doubled: impl FnOnce() -> u64) -> u64 {
+        let magnitude = |bits: u64| bits & !format.sign();
+        let least = format.least_normal();
+        let is_tiny = self.flushes && magnitude(bits) == least && magnitude(doubled()) == 2 * least - 1;
+        self.result(format, if is_tiny { bits & format.sign() } else { bits })
+    }
+
     pub fn result(self, format: Format, bits: u64) -> u64 {
         let bits = if self.flushes { format.flushed(bits) } else { bits };
         if !self.saturates && !self.rectifies {
@@ -94,8 +105,17 @@ pub fn of(name: &str, ty: Ty, modifiers: &mut Modifiers<'_>) -> Option<Meaning> 
         }
         _ => return on_bits(name, ty, format, modifiers),
     };
+    // What each operand is multiplied by to double the result. Other instructions cannot round up to a normal number.
+    let doubling = match name {
+        "mul" | "div" | "fma" | "mad" => [2.0, 1.0, 2.0],
+        "rcp" => [0.5, 1.0, 1.0],
+        _ => [1.0; 3],
+    };
     Some(Meaning::scalar(ty, &vec![ty; count], work, move |bits| {
-        each(ty, format, bits, |it| finish.result(format, function([0, 1, 2].map(|n| finish.operand(format, it[n])))))
+        each(ty, format, bits, |bits| {
+            let operands = [0, 1, 2].map(|n| finish.operand(format, bits[n]));
+            finish.rounded(format, function(operands), || function([0, 1, 2].map(|n| operands[n] * doubling[n])))
+        })
     }))
 }
 

@@ -43,7 +43,7 @@ pub fn of(name: &str, ty: Ty, modifiers: &mut Modifiers<'_>) -> Option<Meaning> 
         "min" => binary(easy, |[a, b, _]| a.min(b)),
         "max" => binary(easy, |[a, b, _]| a.max(b)),
         "div" => binary(division, |[a, b, _]| a.checked_div(b).unwrap_or(-1)),
-        "rem" => binary(division, |[a, b, _]| a.checked_rem(b).unwrap_or(a)),
+        "rem" => binary(division, |[a, b, _]| a.checked_rem(b).unwrap_or(-1)),
         "neg" => exact(ty, &[ty], easy, |[a, ..]| -a),
         "abs" => exact(ty, &[ty], easy, |[a, ..]| a.abs()),
         "sad" => exact(ty, &[ty; 3], easy, |[a, b, c]| (a - b).abs() + c),
@@ -57,8 +57,22 @@ pub fn of(name: &str, ty: Ty, modifiers: &mut Modifiers<'_>) -> Option<Meaning> 
             })
         }
         "dp4a" | "dp2a" if ty.bits == 32 => dot_product(name == "dp4a", ty, modifiers)?,
+        "vshr" if ty.bits == 32 => video_shift(ty, modifiers)?,
         _ => return None,
     })
+}
+
+/// Of whole words, and perhaps with a sum after it.
+fn video_shift(result: Ty, modifiers: &mut Modifiers<'_>) -> Option<Meaning> {
+    let shifted = modifiers.ty().filter(|ty| ty.is_integer() && ty.bits == 32)?;
+    let counts = modifiers.ty().filter(|&ty| ty == Ty::U32)?;
+    let clamps = modifiers.choice(&[("clamp", true), ("wrap", false)])?;
+    let saturates = modifiers.has("sat");
+    let operands = &[shifted, counts, result][..2 + usize::from(modifiers.has("add"))];
+    Some(exact(result, operands, simple(result), move |[a, count, c]| {
+        let value = a >> if clamps { count.min(32) } else { count & 31 };
+        c + if saturates { result.saturated(value).into() } else { value }
+    }))
 }
 
 /// The product of two `u64` overflows `i128`, but its low 128 bits are right.
@@ -90,13 +104,16 @@ fn dot_product(has_four: bool, first: Ty, modifiers: &mut Modifiers<'_>) -> Opti
     }))
 }
 
-/// An instruction of extended precision: its result, and its carry or borrow. The last operand of both is the carry in.
+/// An instruction of extended precision: its result, and its carry. The last operand of both is the carry in.
+///
+/// The hardware subtracts by adding the complement, so there a carry of 1 means that nothing is borrowed. The PTX ISA says
+/// the opposite, which shows only where sums and differences share the flag.
 pub fn carrying(name: &str, modifiers: &mut Modifiers<'_>) -> Option<[Meaning; 2]> {
     let ty = modifiers.ty().filter(|it| it.is_integer() && it.bits >= 32)?;
     let (subtracts, multiplies) = (name.starts_with("sub"), name.starts_with("mad"));
     let shift = if multiplies { modifiers.choice(&[("lo", 0), ("hi", ty.bits)])? } else { 0 };
     let total = move |[a, b, c, d]: [u64; 4]| match (subtracts, multiplies) {
-        (true, _) => i128::from(a) - i128::from(b) - i128::from(c),
+        (true, _) => i128::from(a) + i128::from(!b & ty.mask()) + i128::from(c),
         (_, true) => {
             i128::from((ty.value(a).wrapping_mul(ty.value(b)) >> shift) as u64 & ty.mask())
                 + i128::from(c)

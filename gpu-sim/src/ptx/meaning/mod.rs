@@ -9,7 +9,7 @@ mod float;
 mod integer;
 
 pub use compare::{Comparison, comparison, logic};
-pub use convert::{conversion, field};
+pub use convert::{conversion, field, packing};
 pub use float::sum_in_memory;
 pub use integer::carrying;
 
