@@ -31,24 +31,35 @@ pub fn load(path: impl AsRef<Path>, sources: &mut Sources, settings: &Settings) 
     Ok(Program::parse(sources, root, settings, &mut |from, written| used(from, written, &mut seen))?)
 }
 
-/// Reads UTF-8, or UTF-16 that has a byte-order mark.
-pub fn read_text(path: &Path, most_bytes: u64) -> Result<String, DataError> {
-    let error = |line, cause| DataError::new(path, line, cause);
-    let too_long = || error(None, format!("it is longer than the {} MiB allowed", most_bytes >> 20));
+/// Reads a file as it is.
+pub fn read_bytes(path: &Path, most_bytes: u64) -> Result<Vec<u8>, DataError> {
+    let error = |cause| DataError::new(path, None, cause);
+    let too_long = || error(format!("it is longer than the {} MiB allowed", most_bytes >> 20));
     if path.metadata().is_ok_and(|it| it.is_file() && it.len() > most_bytes) {
         return Err(too_long());
     }
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(most_bytes + 1).read_to_end(&mut bytes));
-    if read.map_err(|cause| error(None, cause.to_string()))? as u64 > most_bytes {
+    if read.map_err(|cause| error(cause.to_string()))? as u64 > most_bytes {
         return Err(too_long());
     }
+    Ok(bytes)
+}
+
+/// Reads UTF-8, or UTF-16 that has a byte-order mark.
+pub fn read_text(path: &Path, most_bytes: u64) -> Result<String, DataError> {
+    let bytes = read_bytes(path, most_bytes)?;
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     if is_malformed {
         let line = text.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER)).map(|index| index + 1);
-        return Err(error(line, "this is not UTF-8 text; save the file as UTF-8".to_owned()));
+        return Err(DataError::new(path, line, "this is not UTF-8 text; save the file as UTF-8".to_owned()));
     }
     Ok(text.into_owned())
+}
+
+/// The same for another compiler's file, whose comments may be in any encoding. What is not UTF-8 becomes U+FFFD.
+pub fn read_lossily(path: &Path, most_bytes: u64) -> Result<String, DataError> {
+    Ok(encoding_rs::UTF_8.decode(&read_bytes(path, most_bytes)?).0.into_owned())
 }
 
 /// The same for every path to one file.

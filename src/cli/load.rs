@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use heddle::LoadError;
-use heddle::source_files::LONGEST_TEXT;
-pub use heddle::source_files::{identity, read_text, used};
+pub use heddle::source_files::{LONGEST_TEXT, identity, read_bytes, read_lossily, read_text, used};
 use heddle_calculus::{CheckOptions, Checked, Code, Diagnostic, Program, Settings, Sources};
 use heddle_gpu_sim::Machine;
 

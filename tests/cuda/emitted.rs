@@ -6,15 +6,7 @@ use std::process::Command;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use crate::support::heddle;
-
-/// A file of NVIDIA's wheels, as Python finds them.
-pub fn in_wheel(path: &str) -> PathBuf {
-    let found = Command::new("python3").args(["-c", "import nvidia; print(nvidia.__path__[0])"]).output().unwrap();
-    let path = Path::new(String::from_utf8(found.stdout).unwrap().trim()).join(path);
-    assert!(path.exists(), "there is no {}; install benches/requirements.txt", path.display());
-    path
-}
+use crate::support::{heddle, in_wheel};
 
 fn programs() -> Vec<PathBuf> {
     let walk = |folder| walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder));

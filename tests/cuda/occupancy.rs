@@ -6,7 +6,7 @@ use std::process::Command;
 
 use heddle::simulator::{Machine, Resource};
 
-use crate::emitted::in_wheel;
+use crate::support::in_wheel;
 
 const CAPABILITIES: [(&str, u32); 4] = [("v100", 70), ("a100", 80), ("orin", 87), ("h100", 90)];
 

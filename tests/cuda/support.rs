@@ -17,6 +17,14 @@ pub fn heddle(words: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>) -> V
     serde_json::from_slice(&done.stdout).unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&done.stderr)))
 }
 
+/// A file of NVIDIA's wheels, as Python finds them.
+pub fn in_wheel(path: &str) -> PathBuf {
+    let found = Command::new("python3").args(["-c", "import nvidia; print(nvidia.__path__[0])"]).output().unwrap();
+    let path = Path::new(String::from_utf8(found.stdout).unwrap().trim()).join(path);
+    assert!(path.exists(), "there is no {}; install benches/requirements.txt", path.display());
+    path
+}
+
 /// SplitMix64.
 pub fn noise(count: usize) -> impl Iterator<Item = u64> {
     (1..=count as u64).map(|it| {

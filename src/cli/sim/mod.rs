@@ -3,9 +3,11 @@
 mod arguments;
 mod cuda;
 mod explain;
+mod headers;
 mod nvrtc;
 mod options;
 mod places;
+mod toolkit;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -42,6 +44,7 @@ pub struct Prepared<'o> {
     pub machine: Machine,
     ptx: Ptx,
     module: Module,
+    kernel: Option<String>,
     jobs: std::num::NonZeroUsize,
 }
 
@@ -64,20 +67,30 @@ impl<'o> Prepared<'o> {
     pub fn new(options: &'o Launching) -> Result<Self, Failure> {
         let (machine, path) = (load::machine(&options.machine)?, options.file.clone());
         let usage = |message: &str| Err(Failure::bad_input("usage", message));
+        let mut instance = None;
         let (name, text) = if options::has_extension(&path, "cu") {
-            (format!("the PTX of {}", path.display()), cuda::compile(&path, &options.cuda_flags)?)
+            let compiled = cuda::compile(&path, &options.cuda_flags, options.kernel.as_deref())?;
+            instance = compiled.instance;
+            (format!("the PTX of {}", path.display()), compiled.ptx)
         } else if options::has_extension(&path, "hed") {
             return usage("`sim` takes PTX or CUDA; `heddle run` simulates a Heddle program");
         } else if !options.cuda_flags.is_empty() {
             return usage("`--cuda-flag` is for a `.cu` file, and this one is compiled already");
         } else {
-            let text = load::read_text(&path, LONGEST_PTX).map_err(|error| Failure::of_data("file", error))?;
+            let text = load::read_lossily(&path, LONGEST_PTX).map_err(|error| Failure::of_data("file", error))?;
             // A compiler's interface gives the text with a zero at its end, and that often gets saved too.
             (path.display().to_string(), text.trim_end_matches(['\0', '\u{1a}', '\n']).to_owned() + "\n")
         };
         let ptx = Ptx { path, name, text };
         let module = Module::parse(&ptx.text).map_err(|error| explain::refusal(error, &ptx))?;
-        Ok(Self { options, machine, ptx, module, jobs: workers::start(options.jobs) })
+        let kernel = match instance {
+            Some(Ok(mangled)) => Some(mangled),
+            Some(Err(failure)) if !options.kernel.as_ref().is_some_and(|name| module.has_kernel(name)) => {
+                return Err(failure);
+            }
+            _ => options.kernel.clone(),
+        };
+        Ok(Self { options, machine, ptx, module, kernel, jobs: workers::start(options.jobs) })
     }
 
     pub fn load(&self) -> Result<Ready, Failure> {
@@ -85,7 +98,7 @@ impl<'o> Prepared<'o> {
         let room = options.max_memory.unwrap_or(crate::memory::default_limits().memory as u64);
         let (mut reader, mut call) =
             (Reader { room, layouts: Vec::new(), files: Vec::new() }, Call::new("", options.threads));
-        (call.kernel, call.shared_bytes, call.sanitize) = (options.kernel.clone(), options.shared, options.sanitize);
+        (call.kernel, call.shared_bytes, call.sanitize) = (self.kernel.clone(), options.shared, options.sanitize);
         for (position, text) in options.arguments.iter().enumerate() {
             call.arguments.push(reader.argument(position, text)?);
         }

@@ -4,9 +4,10 @@
 
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use libloading::Library;
+
+use super::{headers, toolkit};
 
 type Program = *mut c_void;
 type Strings = *const *const c_char;
@@ -21,73 +22,63 @@ const NAMES: [&str; 7] = [
     "nvrtc64_112_0.dll",
 ];
 
-/// NVRTC has no C library. The functions that kernels use from it are built in, so these have only types and constants.
-const HEADERS: [(&[&str], &str); 6] = [
-    (&["stdint.h", "cstdint"], include_str!("headers/stdint.h")),
-    (&["limits.h", "climits"], include_str!("headers/limits.h")),
-    (&["float.h", "cfloat"], include_str!("headers/float.h")),
-    (&["math.h", "cmath"], include_str!("headers/math.h")),
-    (&["stdio.h", "cstdio", "stdlib.h", "cstdlib", "stddef.h", "cstddef", "string.h", "cstring"], ""),
-    (&["assert.h", "cassert", "cuda_runtime.h", "device_launch_parameters.h"], ""),
-];
-
 pub struct Nvrtc {
     library: Library,
-    /// Where it is, unless the system found it.
-    folder: Option<PathBuf>,
+    header_folders: Vec<PathBuf>,
 }
 
-/// The folders of NVIDIA's wheels, as Python would find them.
-fn wheel_folders() -> Vec<PathBuf> {
-    // Without the current folder, whose own `nvidia` would be run.
-    let script = "import sys; sys.path[:] = filter(None, sys.path); import nvidia; print(*nvidia.__path__, sep='\\n')";
-    let ask = |python| {
-        Command::new(python).args(["-c", script]).stdin(Stdio::null()).output().ok().filter(|it| it.status.success())
-    };
-    let roots =
-        ["python3", "python"].into_iter().find_map(ask).map(|it| String::from_utf8_lossy(&it.stdout).into_owned());
-    let parts = ["cuda_nvrtc/lib", "cuda_nvrtc/bin", "cu13/lib"];
-    roots.unwrap_or_default().lines().flat_map(|root| parts.map(|it| Path::new(root).join(it))).collect()
+/// The file that the system's loader found.
+#[cfg(unix)]
+fn file_of(library: &Library, _name: &Path) -> Option<PathBuf> {
+    use std::os::unix::ffi::OsStrExt;
+    // SAFETY: the function is not called. `Dl_info` has only pointers, which may be null. `dladdr` fills it with those
+    // of the loader's own strings, which last while the library is loaded.
+    unsafe {
+        let function = *library.get::<*const c_void>("nvrtcCreateProgram").ok()?;
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        let has_file = libc::dladdr(function, &mut found) != 0 && !found.dli_fname.is_null();
+        has_file.then(|| std::ffi::OsStr::from_bytes(std::ffi::CStr::from_ptr(found.dli_fname).to_bytes()).into())
+    }
+}
+
+#[cfg(not(unix))]
+fn file_of(_library: &Library, name: &Path) -> Option<PathBuf> {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|file| file.is_file())
 }
 
 impl Nvrtc {
-    /// In the toolkit that the environment names, on the system's path, in a Python wheel or in the usual place.
+    /// In the toolkit that the environment names, among the system's libraries, or in any other toolkit.
     pub fn find() -> Option<Self> {
-        let open = |folder: Option<PathBuf>| {
-            let path = |name| folder.as_ref().map_or_else(|| PathBuf::from(name), |it| it.join(name));
+        let of_the_system = PathBuf::new();
+        let folders = (toolkit::named().flat_map(toolkit::library_folders))
+            .chain([of_the_system])
+            .chain(toolkit::others().flat_map(toolkit::library_folders));
+        folders.flat_map(|folder| NAMES.map(|name| folder.join(name))).find_map(|name| {
             // SAFETY: loading runs NVRTC's initialisers, which need nothing of this program.
-            let library = NAMES.into_iter().find_map(|name| unsafe { Library::new(path(name)) }.ok())?;
-            Some(Self { library, folder })
-        };
-        let in_toolkit = |root: PathBuf| ["lib64", "lib", "bin"].into_iter().find_map(|it| open(Some(root.join(it))));
-        let named = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(std::env::var_os).filter(|it| !it.is_empty());
-        (named.map(PathBuf::from).find_map(in_toolkit))
-            .or_else(|| open(None))
-            .or_else(|| wheel_folders().into_iter().find_map(|it| open(Some(it))))
-            .or_else(|| in_toolkit("/usr/local/cuda".into()))
-    }
-
-    fn include_folders(&self, path: &Path) -> Vec<PathBuf> {
-        let beside = [
-            "../include",
-            "../include/cccl",
-            "../../cuda_runtime/include",
-            "../../cuda_cccl/include",
-            "../../cuda_nvcc/include",
-        ];
-        let toolkit = self.folder.iter().flat_map(|folder| beside.map(|it| folder.join(it))).filter(|it| it.is_dir());
-        [Path::new(".").join(path).with_file_name("")].into_iter().chain(toolkit).collect()
+            let library = unsafe { Library::new(&name) }.ok()?;
+            let header_folders = toolkit::header_folders(file_of(&library, &name).as_deref());
+            Some(Self { library, header_folders })
+        })
     }
 
     /// It fails with the compiler's log.
-    pub fn compile(&self, path: &Path, source: &str, flags: &[String]) -> Result<String, String> {
-        let text = |it: &str| CString::new(it).map_err(|_| "the text has a zero byte in it".to_owned());
-        let includes = self.include_folders(path).into_iter().map(|it| format!("-I{}", it.display()));
-        let flags = includes.chain(flags.iter().cloned()).map(|it| text(&it)).collect::<Result<Vec<_>, _>>()?;
-        let headers = || HEADERS.into_iter().flat_map(|(names, body)| names.iter().map(move |name| (name, body)));
-        let names = headers().map(|it| text(it.0)).collect::<Result<Vec<_>, _>>()?;
-        let bodies = headers().map(|it| text(it.1)).collect::<Result<Vec<_>, _>>()?;
-        let (source, name) = (text(source)?, text(&path.display().to_string())?);
+    pub fn compile(&self, path: &Path, source: &[u8], flags: &[String]) -> Result<String, String> {
+        let text = |bytes: &[u8]| CString::new(bytes).map_err(|_| "the text has a zero byte in it".to_owned());
+        let include = |folder: &PathBuf| text(&[b"-I", folder.as_os_str().as_encoded_bytes()].concat());
+        let source_folder = Path::new(".").join(path).with_file_name("");
+        let named = flags.iter().filter_map(|flag| flag.strip_prefix("-I").or(flag.strip_prefix("--include-path=")));
+        let other_folders: Vec<_> = named.map(PathBuf::from).chain(self.header_folders.clone()).collect();
+        let headers = headers::all(&source_folder, &other_folders);
+        let flags = [include(&source_folder), text(format!("--pre-include={}", headers::PRELUDE).as_bytes())]
+            .into_iter()
+            .chain(flags.iter().map(|flag| text(flag.as_bytes())))
+            .chain(self.header_folders.iter().map(include))
+            .collect::<Result<Vec<_>, _>>()?;
+        let names = headers.iter().map(|header| text(header.0.as_bytes())).collect::<Result<Vec<_>, _>>()?;
+        let bodies = headers.iter().map(|header| text(header.1.as_bytes())).collect::<Result<Vec<_>, _>>()?;
+        let source = text(source)?;
+        let name = text(path.as_os_str().as_encoded_bytes())?;
         self.run(&source, &name, [&bodies, &names, &flags])
             .unwrap_or_else(|error| Err(format!("this NVRTC is incomplete: {error}")))
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use heddle_calculus::{FileId, Sources, Span};
 use heddle_gpu_sim::ptx::{Place, SourceLine};
 
-use crate::load::read_source;
+use crate::load::{LONGEST_TEXT, read_lossily};
 
 /// Line information beyond this line is not believed.
 const LAST_LINE: usize = 1 << 22;
@@ -48,10 +48,13 @@ impl Ptx {
         let (mut sources, mut missing, mut files) = (Sources::default(), Vec::new(), HashMap::<_, FileId>::new());
         for SourceLine { file, .. } in lines.iter().flatten() {
             files.entry(file).or_insert_with(|| {
-                let text = self.source_file(file).and_then(|path| read_source(&path).ok()).unwrap_or_else(|| {
-                    missing.push(file.to_string());
-                    String::new()
-                });
+                let text = self
+                    .source_file(file)
+                    .and_then(|path| read_lossily(&path, LONGEST_TEXT).ok())
+                    .unwrap_or_else(|| {
+                        missing.push(file.to_string());
+                        String::new()
+                    });
                 // A file that is missing, or has been cut since, still has its lines.
                 let last = lines.iter().flatten().filter(|it| it.file == *file).map(|it| it.line).max().unwrap_or(0);
                 let blanks = "\n".repeat(last.saturating_sub(text.matches('\n').count()));
