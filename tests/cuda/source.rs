@@ -45,12 +45,14 @@ kernels! {
     }
 
     fn a_template_is_instantiated_by_its_name() {
-        let cases = [("k<256>", "256"), ("k<2 * TILE, int>", "32"), ("two<1>(float *)", "float"), ("made<8>", "8"), ("lib::made<9>", "9")];
+        let cases = [("k<256>", "256"), ("k<2 * TILE, int>", "32"), ("two<1> (float *)", "float"), ("made<8>", "8"), ("lib::made<9>", "9")];
         for (name, printed) in cases {
             let reply = sim(&[("k.cu", TEMPLATES)], &["--kernel", name]);
             assert_eq!(reply["printed"], printed, "{name}: {reply}");
         }
         assert!(message(&sim(&[("k.cu", TEMPLATES)], &["--kernel", "k<0>"])).contains("empty"));
+        let misnamed = sim(&[("k.cu", TEMPLATES)], &["--kernel", "kk<1>"]);
+        assert!(misnamed["status"] == "bad-input" && message(&misnamed).contains("`lib::made<"), "{misnamed}");
     }
 
     fn errors_come_before_warnings() {

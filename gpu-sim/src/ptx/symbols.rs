@@ -94,6 +94,9 @@ pub fn find_kernel(syntax: &Syntax, wanted: Option<&str>) -> Result<usize, Error
     let found = kernels_named(syntax, wanted);
     let message = match (&found[..], wanted) {
         ([only], _) => return Ok(*only),
+        (_, Some(name)) if all.is_empty() && name.contains('<') => {
+            format!("there is no kernel `{name}`, nor any other; check the template's namespace and its arguments")
+        }
         _ if all.is_empty() => {
             "there is no kernel here; a template in CUDA source makes one when it is named with its arguments, as in `sum<256>`"
                 .to_owned()

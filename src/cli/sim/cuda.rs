@@ -13,9 +13,12 @@ const MOST_LOG_LINES: usize = 40;
 /// A variable that is added to the source, and points to the kernel that was asked for.
 const CHOSEN: &str = "__heddle_kernel";
 
+/// What the compiler calls the file of that addition.
+const ADDITION: &str = "--kernel";
+
 pub struct Compiled {
     pub ptx: String,
-    /// For a kernel that was named with template arguments, its mangled name, or why the compiler cannot make it.
+    /// For a kernel that was named as an instance of a template, its mangled name, or the error within that instance.
     pub instance: Option<Result<String, Failure>>,
 }
 
@@ -60,11 +63,12 @@ fn by_nvcc(path: &Path, addition: &str, flags: &[String]) -> Option<Result<Strin
 /// C++ that takes the address of a template's instance, and so has the compiler make it and say its name.
 /// The types of the parameters may follow, as in `sum<256>(float *, int)`.
 fn instantiation(kernel: &str) -> String {
-    let declaration = match kernel.trim_end().strip_suffix(')').and_then(|_| kernel.rsplit_once(">(")) {
-        Some((name, parameters)) => format!("void (*{CHOSEN})({parameters} = &{name}>"),
+    let mut splits = kernel.match_indices('>').rev().map(|(at, _)| kernel.split_at(at + 1));
+    let declaration = match splits.find(|(_, rest)| rest.trim_start().starts_with('(')) {
+        Some((name, parameters)) => format!("void (*{CHOSEN}){parameters} = &{name}"),
         None => format!("auto {CHOSEN} = &{kernel}"),
     };
-    format!("\n\n#line 1 \"--kernel\"\n__device__ {declaration};\n")
+    format!("\n\n#line 1 \"{ADDITION}\"\n__device__ {declaration};\n")
 }
 
 fn chosen_in(ptx: &str) -> Option<String> {
@@ -95,13 +99,22 @@ pub fn compile(path: &Path, flags: &[String], kernel: Option<&str>) -> Result<Co
                          `pip install nvidia-cuda-nvrtc-cu12` gives NVRTC, which needs no GPU";
             return Err(Failure::in_file("compiler", path, None, cause));
         };
-        compiled.map_err(|log| rejection(compiler, path, &log))
+        Ok(compiled.map_err(|log| (rejection(compiler, path, &log), log)))
     };
-    Ok(match kernel.filter(|name| name.contains('<')).map(|name| with(&instantiation(name))) {
-        Some(Ok(ptx)) => Compiled { instance: chosen_in(&ptx).map(Ok), ptx },
-        Some(Err(failure)) => Compiled { ptx: with("")?, instance: Some(Err(failure)) },
-        None => Compiled { ptx: with("")?, instance: None },
-    })
+    let mut instance = None;
+    if let Some(name) = kernel.filter(|name| name.contains('<')) {
+        match with(&instantiation(name))? {
+            Ok(ptx) => return Ok(Compiled { instance: chosen_in(&ptx).map(Ok), ptx }),
+            // The name itself is at fault, and the list of the file's kernels says more than the log does.
+            Err((_, log)) if first_error(&log).is_some_and(|first| first.file.ends_with(ADDITION)) => {}
+            Err((failure, _)) => instance = Some(Err(failure)),
+        }
+    }
+    Ok(Compiled { ptx: with("")?.map_err(|(failure, _)| failure)?, instance })
+}
+
+fn first_error(log: &str) -> Option<Heading<'_>> {
+    log.lines().filter_map(Heading::of).find(|heading| heading.is_error)
 }
 
 /// The first line of a diagnostic.
@@ -143,9 +156,8 @@ fn rejection(compiler: &str, path: &Path, log: &str) -> Failure {
     let shown: Vec<_> = errors.into_iter().chain(warnings).take(MOST_LOG_LINES).collect();
     let message = format!("{compiler} cannot compile {}:\n{}", path.display(), shown.join("\n").trim_end());
     let mut failure = Failure::new(Status::Rejected, "cuda", message);
-    let first =
-        log.lines().filter_map(Heading::of).find(|heading| heading.is_error).filter(|first| first.file != "--kernel");
-    let place = first.map(|first| Place { file: Some(first.file.to_owned()), line: Some(first.line), column: None });
+    let place =
+        first_error(log).map(|first| Place { file: Some(first.file.to_owned()), line: Some(first.line), column: None });
     failure.set_place(place.unwrap_or_default());
     failure
 }

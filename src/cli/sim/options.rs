@@ -17,7 +17,7 @@ pub const EXAMPLE: &str = "Example:\n  heddle sim examples/cuda/transpose.cu --k
 pub struct Launching {
     /// PTX, or CUDA (.cu) to compile with nvcc or NVRTC
     pub file: PathBuf,
-    /// The kernel's plain or mangled name [default: the only one]
+    /// The kernel's plain or mangled name, with any template arguments [default: the only one]
     #[arg(long, value_name = "NAME")]
     pub kernel: Option<String>,
     /// The blocks of the grid

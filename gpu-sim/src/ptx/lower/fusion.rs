@@ -170,15 +170,14 @@ impl<'m> Flow<'m> {
                     let writers = operands.iter().map(|operand| latest.get(operand).copied()).collect();
                     let is_copy =
                         matches!(action_of(instruction), Some(Action::Compute(Function::Alu(Alu::Mov, ..), _)));
-                    let (is_literal, is_fixed) = Default::default();
                     flow.steps.push(Step {
                         node,
                         position,
                         stretch,
                         role,
                         is_copy,
-                        is_literal,
-                        is_fixed,
+                        is_literal: false,
+                        is_fixed: false,
                         operands,
                         writers,
                     });
