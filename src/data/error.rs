@@ -82,8 +82,11 @@ impl From<io::Error> for Fault {
     }
 }
 
-/// Returns a [`Fault`] with a formatted cause.
+/// Returns a [`Fault`] with a formatted cause, which `at LINE,` may precede.
 macro_rules! refuse {
+    (at $line:expr, $($cause:tt)*) => {
+        return Err($crate::data::error::Fault::new(format!($($cause)*)).at($line))
+    };
     ($($cause:tt)*) => {
         return Err($crate::data::error::Fault::new(format!($($cause)*)))
     };

@@ -119,7 +119,7 @@ fn doubtful_tables_are_refused() {
         ("1;2\n1.234;5\n", 2, "ambiguous"),
         ("\"1,234\",5\n", 1, "ambiguous"),
         ("1,5;2\n1.234;5\n", 2, "one decimal mark"),
-        ("1.234,5;2\n", 1, "`1.234,5`; write it with no thousands marks"),
+        ("1.234,5;2\n", 1, "`1.234,5`, expected `f64`: a number with no thousands marks"),
         ("1,2\n3,\"4\n", 2, "never closed"),
         ("1\0,\0", 1, "zero byte"),
         ("1,2\r\n3,4\r\n\0\0", 3, "zero byte"),

@@ -5,9 +5,8 @@ use heddle_calculus::{Type, Value};
 use super::limits::Room;
 use super::listing::{Listing, parts};
 use super::matrix::MatrixType;
-use super::sparse::Repeats;
 use super::text::{Text, is_remark, words};
-use crate::data::error::{Fault, Result, quote, refuse};
+use crate::data::error::{Result, quote, refuse};
 
 fn is_comment(line: &str) -> bool {
     line.trim_start().starts_with('c') || is_remark(line)
@@ -26,22 +25,21 @@ pub fn is_start(text: &str) -> bool {
 pub fn read(mut text: Text, ty: &Type, room: &Room) -> Result<Value> {
     let line = text.find_line("line `p`", is_comment)?;
     let Some((kind @ ("sp" | "max" | "edge" | "edges" | "col"), vertices, edges)) = parse_problem(&line) else {
-        let cause = format!("found {}, expected `p`, then `sp`, `max`, `edge` or `col`, then two counts", quote(&line));
-        return Err(Fault::new(cause).at(text.lines));
+        refuse!(at text.lines, "found {}, expected `p`, `sp`, `max`, `edge` or `col`, and two counts", quote(&line))
     };
     let mut listing = Listing::new(MatrixType::expect(ty, "a DIMACS graph")?, [vertices; 2], edges, text.lines, room)?;
     // The capacities of parallel arcs add up, but their lengths do not.
-    listing.entries.repeats = if kind == "max" { Repeats::Sum } else { Repeats::Least };
+    listing.entries.keeps_least = kind != "max";
     let is_directed = matches!(kind, "sp" | "max");
     text.for_each_line(|line, _| {
-        let [_, entry @ ..]: [_; 4] = match words(line).next() {
+        let [_, source, target, weight] = match words(line).next() {
             Some("a") if is_directed => parts(line, 4..=4, "`a source target weight`")?,
             Some("e") if !is_directed => parts(line, 3..=4, "`e source target`, and perhaps a weight")?,
             // A line on a node gives its weight, or names the source or the sink.
             first if first == Some("n") || is_comment(line) => return Ok(()),
             _ => refuse!("found {}, which is no line of a graph of the kind `{kind}`", quote(line)),
         };
-        listing.push(entry)
+        listing.push(listing.index(source, 0)?, target, weight)
     })?;
     // Some undirected graphs count each edge in both directions.
     if is_directed || listing.seen * 2 != listing.promised {

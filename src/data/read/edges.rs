@@ -8,7 +8,7 @@ use super::rows::{BLANKS, Row, Rows, check_width};
 use super::sparse::Entries;
 use super::text::loose;
 use super::{header, number};
-use crate::data::error::{Fault, Result, quote};
+use crate::data::error::{Fault, Result, quote, refuse};
 
 const SOURCE: [&str; 6] = ["source", "src", "from", "row", "fromnodeid", "srcnid"];
 const TARGET: [&str; 9] = ["target", "dst", "dest", "destination", "to", "col", "column", "tonodeid", "dstnid"];
@@ -46,6 +46,10 @@ fn is_named_as_edges(rows: &Rows) -> bool {
 
 fn edges_or_table() -> Fault {
     Fault::new("these rows are ambiguous").state("edges:", "they are edges").state("table:", "they are a matrix's rows")
+}
+
+fn suggest_others(fault: Fault) -> Fault {
+    fault.state("table:", "these are a matrix's rows").state("metis:", "this is a METIS graph")
 }
 
 pub fn read(mut rows: Rows, ty: &Type, room: &Room) -> Result<Value> {
@@ -87,8 +91,7 @@ pub fn read(mut rows: Rows, ty: &Type, room: &Room) -> Result<Value> {
             }
             width += 1;
         }
-        check_width(width, columns.width, columns.line)
-            .map_err(|fault| fault.state("metis:", "it is a METIS graph"))?;
+        check_width(width, columns.width, columns.line).map_err(suggest_others)?;
         let id = ends[0].max(ends[1]) as usize;
         if id >= largest.0 {
             largest = (id + 1, row.line);
@@ -119,7 +122,7 @@ fn parse_id(field: &str) -> Result<u32> {
         Some(id @ 0..=LARGEST) if !is_grouped => Ok(id as u32),
         _ => {
             let fault = Fault::new(format!("found {}, expected a node id from 0 to {LARGEST}", quote(field)));
-            Err(number::advise(fault.state("table:", "these are a matrix's rows"), field))
+            Err(number::suggest_commas(suggest_others(fault), field.contains(' ')))
         }
     }
 }
@@ -169,22 +172,17 @@ impl Columns {
         };
         let fault = Fault::new(format!("cannot tell the {what} of an edge in {}; {fix}", header.quoted()));
         let fault = if may_be_in_order { fault.state("header:", "they are source, target and weight") } else { fault };
-        Err(fault.at(header.line))
+        Err(fault.state("table:", "these are a matrix's rows").at(header.line))
     }
 
     fn in_order(row: &Row) -> Result<Self> {
         if row.text.contains('{') {
-            return Err(
-                Fault::new("found a `{`; in NetworkX, use `write_weighted_edgelist` or `data=False`").at(row.line)
-            );
+            refuse!(at row.line, "found a `{{`; in NetworkX, use `write_weighted_edgelist` or `data=False`");
         }
         let width = row.width();
         if !matches!(width, 2 | 3) {
             let fault = Fault::new(format!("found {}, expected an edge: two ids and perhaps a weight", row.quoted()));
-            return Err(fault
-                .state("table:", "it is a matrix's row")
-                .state("metis:", "it starts a METIS graph")
-                .at(row.line));
+            return Err(suggest_others(fault).at(row.line));
         }
         Ok(Self { ends: [0, 1], weight: (width == 3).then_some(2), width, line: row.line })
     }

@@ -4,13 +4,15 @@ use std::ops::Range;
 
 use heddle_calculus::{Array, ArrayBuilder, Extents, Packed, Shape, Value};
 
-use super::limits;
-use crate::data::error::{Fault, Result, count, refuse};
+use super::limits::{self, COMPOUND_BYTES, Room};
+use crate::data::error::{Result, count, refuse};
 use crate::data::layout::{GridType, RecordsType};
 
 /// The value of type `ty` with these row-major cells.
-pub fn bind(cells: Packed, extents: &[usize], ty: &GridType) -> Result<Value> {
+pub fn bind(cells: Packed, extents: &[usize], ty: &GridType, room: &Room) -> Result<Value> {
     let extents = fit_rank(extents, ty)?;
+    let outer = &extents[..extents.len() - ty.levels.last().map_or(0, |innermost| innermost.rank())];
+    room.take(outer.iter().fold(COMPOUND_BYTES, |bytes, &extent| bytes.saturating_mul(extent)))?;
     match ty.levels[..] {
         [only] => Ok(Array::from_packed(checked_shape(&extents, only)?, cells).into()),
         _ => nest(&cells, 0, &extents, &ty.levels),
@@ -67,12 +69,6 @@ pub fn reshape(elements: ArrayBuilder, shape: Shape) -> Value {
     elements.finish().and_then(|array| array.reshaped(shape)).expect("the shape fits the elements").into()
 }
 
-pub fn shape(extents: &[usize]) -> Result<Shape> {
-    Shape::new(extents).ok_or_else(|| {
-        Fault::new(format!("found the shape {extents:?}, but an array has at most {} elements", Shape::MAX_LEN))
-    })
-}
-
 /// The number of cells in a file that gives these extents.
 pub fn count_cells(extents: &[usize]) -> Result<usize> {
     let product = |extents: &[usize]| extents.iter().fold(1, |product: usize, &extent| product.saturating_mul(extent));
@@ -87,7 +83,9 @@ pub fn count_cells(extents: &[usize]) -> Result<usize> {
 }
 
 pub fn checked_shape(extents: &[usize], wanted: &Extents) -> Result<Shape> {
-    let shape = shape(extents)?;
+    let Some(shape) = Shape::new(extents) else {
+        refuse!("found the shape {extents:?}, which is too large for an array")
+    };
     match (extents, &wanted.0[..]) {
         _ if wanted.admits(shape.extents()) => Ok(shape),
         (&[found], [Some(length)]) => refuse!("found {}, but the type has {length}", count(found, "element")),

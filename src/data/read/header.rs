@@ -78,15 +78,13 @@ pub fn check_label(row: &Row, number: Option<usize>, header: &Row) -> Result<()>
 /// Refuses a first row of `0`, `0,1` or `0,1,2`, which pandas writes above columns that have no names.
 pub fn refuse_numbered(rows: &Rows, are_edges: bool) -> Result<()> {
     let (Some(first), Some(second)) = (rows.ahead.front(), rows.ahead.get(1)) else { return Ok(()) };
-    let integers = || second.fields().map(|field| field.parse::<i128>().ok());
-    let could_be_pandas = match (rows.is_named_as_table() || first.separator == b',', are_edges) {
+    let is_spreadsheet = rows.is_named_as_table() || first.separator == b',';
+    let could_be_pandas = if are_edges {
         // `0,1` is the commonest first edge, and is taken as one if the next carries on from it in order.
-        (true, true) => !matches!(integers().take(3).collect::<Vec<_>>()[..], [Some(0), Some(2..)] | [Some(1), _]),
-        (true, false) => true,
-        (false, true) => false,
-        (false, false) => {
-            first.separator != BLANKS || first.text.starts_with(' ') || integers().any(|integer| integer.is_none())
-        }
+        is_spreadsheet && !matches!(number::parse_counts(second.fields())[..], [0, (2..)] | [1, _])
+    } else {
+        let has_decimals = second.fields().any(|field| field.parse::<i128>().is_err());
+        is_spreadsheet || first.separator != BLANKS || first.text.starts_with(' ') || has_decimals
     };
     if rows.is_first_row_known() || !could_be_pandas || first.text.is_empty() || !are_numbered(first.fields()) {
         return Ok(());
@@ -103,9 +101,13 @@ pub fn refuse_numbered(rows: &Rows, are_edges: bool) -> Result<()> {
 /// How many fields follow the `first` row if it is a size: that of a METIS graph or of a list of edges, and that of
 /// a Matrix Market file that has lost its banner.
 pub fn promised_fields(first: &Row) -> [Option<usize>; 2] {
-    let of_triples = match number::parse_counts(first.fields()).as_deref() {
-        Some(&[(2..), (2..), entries @ (2..)]) => entries.checked_mul(3),
-        _ => None,
+    let counts = number::parse_counts(first.fields());
+    let graph = metis::Header::of(&counts).filter(|graph| graph.vertices > 1 && graph.entries > 0);
+    let of_graph = |graph: metis::Header| {
+        graph.vertices.checked_mul(graph.per_vertex)?.checked_add(graph.entries.checked_mul(graph.per_entry)?)
     };
-    [metis::numbers_after(first.fields()), of_triples]
+    [
+        graph.and_then(of_graph),
+        if let [(2..), (2..), entries @ (2..)] = counts[..] { entries.checked_mul(3) } else { None },
+    ]
 }

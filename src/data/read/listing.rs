@@ -8,7 +8,7 @@ use super::limits::Room;
 use super::matrix::MatrixType;
 use super::sparse::Entries;
 use super::{number, text};
-use crate::data::error::{Fault, Result, count, quote, refuse};
+use crate::data::error::{Result, count, quote, refuse};
 
 /// A matrix as it is read. Nothing is allocated for its size until the entries have borne out the promise.
 pub struct Listing<'a> {
@@ -24,7 +24,7 @@ pub struct Listing<'a> {
 impl<'a> Listing<'a> {
     pub fn new(ty: MatrixType<'a>, size: [usize; 2], promised: usize, line: usize, room: &'a Room) -> Result<Self> {
         if size[0].max(size[1]).max(promised) > Shape::MAX_LEN {
-            return Err(Fault::new(format!("found a size of over {} elements", Shape::MAX_LEN)).at(line));
+            refuse!(at line, "found a size of over {} elements", Shape::MAX_LEN);
         }
         ty.check_size(size, promised).map_err(|fault| fault.at(line))?;
         Ok(Self { entries: Entries::new(ty.value_type(), room), ty, size, line, promised, seen: 0 })
@@ -40,8 +40,8 @@ impl<'a> Listing<'a> {
 
     pub fn check_count(&self, last_line: usize) -> Result<()> {
         if self.seen < self.promised {
-            let promised = format!("the {} that line {} promises", count(self.promised, "entry"), self.line);
-            return Err(Fault::new(format!("the file ends after {} of {promised}", self.seen)).at(last_line));
+            let promised = count(self.promised, "entry");
+            refuse!(at last_line, "the file ends after {} of the {promised} that line {} promises", self.seen, self.line);
         }
         Ok(())
     }
@@ -55,10 +55,10 @@ impl<'a> Listing<'a> {
         }
     }
 
-    /// Adds an entry as it is written.
-    pub fn push(&mut self, [row, column, value]: [&str; 3]) -> Result<()> {
+    /// Adds an entry to a row, with its column and its value as they are written.
+    pub fn push(&mut self, row: u32, column: &str, value: &str) -> Result<()> {
         self.count_one()?;
-        self.entries.push(self.index(row, 0)?, self.index(column, 1)?, self.entries.parse(value)?)
+        self.entries.push(row, self.index(column, 1)?, self.entries.parse(value)?)
     }
 
     pub fn bind(self) -> Result<Value> {

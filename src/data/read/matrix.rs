@@ -8,7 +8,7 @@ use heddle_calculus::{Array, ArrayBuilder, Extents, Packed, Scalar, ScalarType, 
 use super::limits::{COMPOUND_BYTES, Room};
 use super::sparse::{Csr, Entries};
 use super::{grid, limits};
-use crate::data::error::{Result, refuse};
+use crate::data::error::{Fault, Result, refuse};
 use crate::data::layout::{GridType, RecordsType};
 
 pub enum MatrixType<'a> {
@@ -43,13 +43,9 @@ impl<'a> MatrixType<'a> {
 
     /// The matrix that `ty` must be to hold a `file` of some format.
     pub fn expect(ty: &'a Type, file: &str) -> Result<Self> {
-        let Some(matrix) = Self::of(ty)? else {
-            refuse!(
-                "{file} cannot be read as `{ty}`: it binds to a struct with fields among `rows`, `cols`, `ptr`, `idx` \
-                 and `val`, or to `[[(i32, T)]]`, `[[i32]]`, `[T; _, _]` or `[T]`"
-            )
-        };
-        Ok(matrix)
+        let types =
+            "a struct of `rows`, `cols`, `ptr`, `idx` or `val`, `[[(i32, T)]]`, `[[i32]]`, `[T; _, _]` or `[T]`";
+        Self::of(ty)?.ok_or_else(|| Fault::new(format!("{file} cannot be read as `{ty}`: it binds to {types}")))
     }
 
     /// The type of the entries, unless only their positions are wanted.
@@ -71,7 +67,7 @@ impl<'a> MatrixType<'a> {
             }
             Self::Dense(_) => {
                 limits::check(rows.saturating_mul(columns.max(1)), "dense cell", limits::DENSE_CELLS, entries)?;
-                grid::shape(&[rows, columns]).map(drop)
+                grid::count_cells(&[rows, columns]).map(drop)
             }
         }
     }
@@ -79,15 +75,16 @@ impl<'a> MatrixType<'a> {
     /// The matrix of these entries, whose size has passed [`Self::check_size`].
     pub fn bind(&self, entries: Entries, size: [usize; 2]) -> Result<Value> {
         let [rows, columns] = size;
-        entries.room.take(match self {
+        let room = entries.room;
+        room.take(match self {
             Self::Csr(_) => rows * size_of::<u32>(),
             Self::Rows { .. } => rows * size_of::<Value>() + rows.min(entries.len()) * COMPOUND_BYTES,
             Self::Dense(grid) => rows * columns * grid.element.bytes(),
         })?;
         match self {
-            Self::Csr(definition) => bind_struct(entries.into_csr(size[0])?, size, definition),
+            Self::Csr(definition) => bind_struct(entries.into_csr(size[0])?, size, definition, room),
             Self::Rows { outer, inner, .. } => bind_rows(&entries.into_csr(size[0])?, outer, inner),
-            Self::Dense(grid) => grid::bind(entries.into_dense(size)?, &size, grid),
+            Self::Dense(grid) => grid::bind(entries.into_dense(size)?, &size, grid, room),
         }
     }
 }
@@ -101,7 +98,7 @@ pub fn cell_type(ty: &Type) -> Result<Option<ScalarType>> {
 /// The value of type `ty` with these row-major cells. A sparse type leaves the zeros out.
 pub fn bind_cells(cells: Packed, extents: &[usize], ty: &Type, room: &Room) -> Result<Value> {
     if let Some(grid) = GridType::of(ty) {
-        return grid::bind(cells, extents, &grid);
+        return grid::bind(cells, extents, &grid, room);
     }
     let &[rows, columns] = extents else { refuse!("found data of shape {extents:?}, expected a matrix") };
     let matrix = MatrixType::expect(ty, "a dense matrix")?;
@@ -118,10 +115,7 @@ fn check_field(owner: &str, name: &str, ty: &Type) -> Result<()> {
         "rows" | "cols" => (0, true, "an integer such as `i32`"),
         "ptr" | "idx" => (1, true, "an array of integers such as `[i32]`"),
         "val" => (1, false, "an array of scalars such as `[f64]`"),
-        _ => refuse!(
-            "`{owner}` has the field `{name}`, but a matrix gives only `rows`, `cols`, `ptr`, `idx` and `val`; \
-             use JSON for other structs"
-        ),
+        _ => refuse!("`{owner}` has the field `{name}`, which no matrix has; use JSON for other structs"),
     };
     match GridType::of(ty) {
         Some(grid) if grid.rank() == rank && (grid.element.is_integer() || !needs_integer) => Ok(()),
@@ -129,7 +123,7 @@ fn check_field(owner: &str, name: &str, ty: &Type) -> Result<()> {
     }
 }
 
-fn bind_struct(mut csr: Csr, [rows, columns]: [usize; 2], definition: &Arc<StructType>) -> Result<Value> {
+fn bind_struct(mut csr: Csr, [rows, columns]: [usize; 2], definition: &Arc<StructType>, room: &Room) -> Result<Value> {
     let fields = definition.fields.iter().map(|(name, ty)| {
         let grid = GridType::of(ty).expect("the fields were checked");
         let cells = match name.as_str() {
@@ -140,7 +134,7 @@ fn bind_struct(mut csr: Csr, [rows, columns]: [usize; 2], definition: &Arc<Struc
             _ => csr.val.take().expect("`val` gave the value type"),
         };
         let length = cells.len();
-        grid::bind(cells, &[length], &grid).map_err(|fault| fault.within(format_args!("field `{name}`")))
+        grid::bind(cells, &[length], &grid, room).map_err(|fault| fault.within(format_args!("field `{name}`")))
     });
     Ok(Value::structure(definition.clone(), fields.collect::<Result<_>>()?))
 }

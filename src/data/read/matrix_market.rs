@@ -8,7 +8,7 @@ use super::matrix::MatrixType;
 use super::number::Decimals;
 use super::text::{Text, is_remark, words};
 use super::{grid, number, sparse};
-use crate::data::error::{Fault, Result, quote, refuse};
+use crate::data::error::{Result, quote, refuse};
 
 /// What each word of the banner may be, after `%%MatrixMarket`.
 const CHOICES: [&[&str]; 4] = [
@@ -42,15 +42,15 @@ fn parse_banner(line: &str) -> Result<[&str; 3]> {
 
 /// The extents, and how many entries follow.
 fn parse_size(line: &str, format: &str, symmetry: &str) -> Result<([usize; 2], usize)> {
-    Ok(match (format, number::parse_counts(words(line)).as_deref(), symmetry) {
-        (_, Some(&[rows, columns, ..]), _) if symmetry != "general" && rows != columns => {
+    Ok(match (format, &number::parse_counts(words(line))[..], symmetry) {
+        (_, &[rows, columns, ..], _) if symmetry != "general" && rows != columns => {
             refuse!("found the size {rows} by {columns}, but a symmetric matrix is square")
         }
-        ("coordinate", Some(&[rows, columns, listed]), _) => ([rows, columns], listed),
+        ("coordinate", &[rows, columns, listed], _) => ([rows, columns], listed),
         ("coordinate", ..) => refuse!("found {}, expected `rows columns entries`", quote(line)),
-        (_, Some(&[rows, columns]), "general") => ([rows, columns], rows.saturating_mul(columns)),
-        (_, Some(&[side, _]), "skew-symmetric") => ([side; 2], side.saturating_mul(side.saturating_sub(1)) / 2),
-        (_, Some(&[side, _]), _) => ([side; 2], side.saturating_mul(side + 1) / 2),
+        (_, &[rows, columns], "general") => ([rows, columns], rows.saturating_mul(columns)),
+        (_, &[side, _], "skew-symmetric") => ([side; 2], side.saturating_mul(side.saturating_sub(1)) / 2),
+        (_, &[side, _], _) => ([side; 2], side.saturating_mul(side + 1) / 2),
         _ => refuse!("found {}, expected `rows columns`", quote(line)),
     })
 }
@@ -109,12 +109,12 @@ pub fn read(mut text: Text, mut decimals: Decimals, ty: &Type, room: &Room) -> R
     decimals.finish(b'.')?;
 
     if let (true, MatrixType::Dense(dense)) = (is_full, &listing.ty) {
-        return grid::bind(grid::from_column_major(cells, &size), &size, dense);
+        return grid::bind(grid::from_column_major(cells, &size), &size, dense, room);
     }
     if !is_general {
         if let Some((row, column)) = listing.entries.find_by_mirror(true) {
-            let found = format!("found both ({row}, {column}) and ({column}, {row})");
-            return Err(Fault::new(found + "; for a whole matrix, write `general` in the banner").at(banner_line));
+            let fix = "for a whole matrix, write `general` in the banner";
+            refuse!(at banner_line, "found both ({row}, {column}) and ({column}, {row}); {fix}");
         }
         listing.entries.mirror(is_skew)?;
     }

@@ -13,7 +13,6 @@ mod matrix_market;
 mod metis;
 mod name;
 mod npy;
-mod npy_header;
 mod number;
 mod octave;
 mod rows;
@@ -62,7 +61,7 @@ pub fn read_within(name: &Path, ty: &Type, memory: usize) -> Result<Value, DataE
 
 /// Reads a `.npy` file at its own type, if it has at most `memory` bytes of elements.
 pub fn read_raw(name: &Path, memory: usize) -> Result<RawArray, DataError> {
-    with_file(name, |mut input, _, _| npy::read_raw(&mut input.bytes, input.length, &Room::new(memory)))
+    with_file(name, |input, _, _| npy::read_raw(input, &Room::new(memory)))
 }
 
 fn with_file<T>(name: &Path, read: impl FnOnce(Input, &Path, Stated) -> Result<T>) -> Result<T, DataError> {
@@ -73,7 +72,7 @@ fn with_file<T>(name: &Path, read: impl FnOnce(Input, &Path, Stated) -> Result<T
 }
 
 /// A file's bytes, unpacked.
-struct Input {
+pub struct Input {
     bytes: Box<dyn Read>,
     /// A copy of the first of them, since a pipe cannot rewind.
     head: Vec<u8>,
@@ -120,29 +119,26 @@ fn read_value(mut input: Input, path: &Path, stated: Stated, ty: &Type, room: &R
     }
     let extension = if extension(path) == "gz" { extension(&path.with_extension("")) } else { extension(path) };
     if stated.format.map_or(input.head.starts_with(NPY_MAGIC) || extension == "npy", |format| format == "npy") {
-        return npy::read(&mut input.bytes, input.length, ty, room);
+        return npy::read(input, ty, room);
     }
     let mut text = Text::new(&mut input.bytes, room)?;
     let start = text.ahead()?;
     let remarks: String = start.split_inclusive('\n').take_while(|line| text::is_remark(line)).collect();
-    let format = match (stated.format, extension.as_str()) {
-        (Some(format), _) => format,
-        _ if remarks.lines().any(matrix_market::is_banner) => "mtx",
-        _ if octave::is_header(&remarks) => "octave",
-        _ if dimacs::is_start(start) => "dimacs",
-        (_, "mtx" | "mm") => "mtx",
-        (_, "graph" | "metis") => "metis",
-        (_, "json") => "json",
-        (_, "csv" | "tsv") => "rows",
-        _ if start[remarks.len()..].trim_start().starts_with(['[', '{', '/']) => "json",
-        _ => "rows",
-    };
-    match format {
-        "mtx" => matrix_market::read(text, Decimals::new(stated.decimal_mark), ty, room),
-        "metis" => metis::read(text, ty, room),
+    let declared = [
+        ("mtx", remarks.lines().any(matrix_market::is_banner)),
+        ("octave", octave::is_header(&remarks)),
+        ("dimacs", dimacs::is_start(start)),
+    ];
+    let declared = declared.into_iter().find_map(|(format, is_declared)| is_declared.then_some(format));
+    let may_be_json = start[remarks.len()..].trim_start().starts_with(['[', '{', '/']);
+    match stated.format.or(declared).unwrap_or(&extension) {
+        "mtx" | "mm" => matrix_market::read(text, Decimals::new(stated.decimal_mark), ty, room),
+        "metis" | "graph" => metis::read(text, ty, room).map_err(|fault| fault.state("edges:", "it is an edge list")),
         "dimacs" => dimacs::read(text, ty, room),
         "octave" => octave::read(text, &remarks, ty, room),
-        "json" => json::read(text, ty, room),
+        other if other == "json" || may_be_json && !matches!(other, "csv" | "tsv" | "table" | "edges") => {
+            json::read(text, ty, room)
+        }
         _ => {
             let mut rows = Rows::open(text, stated, &extension)?;
             header::find(&mut rows, ty);

@@ -21,16 +21,13 @@ impl Number {
             (Self::Integer(n), ScalarType::F32) => (n as f32 as i128 == n).then_some(Scalar::F32(n as f32)),
             (Self::Integer(n), ScalarType::F64) => (n as f64 as i128 == n).then_some(Scalar::F64(n as f64)),
             (Self::Integer(n), _) => from_whole(n, ty),
-            (Self::Float(x), ScalarType::F32) => {
-                ((x as f32).is_finite() == x.is_finite()).then_some(Scalar::F32(x as f32))
-            }
+            (Self::Float(x), ScalarType::F32) if x.is_finite() && (x as f32).is_infinite() => None,
+            (Self::Float(x), ScalarType::F32) => Some(Scalar::F32(x as f32)),
             (Self::Float(x), ScalarType::F64) => Some(Scalar::F64(x)),
             (Self::Float(x), _) => from_whole(x as i128, ty).filter(|_| x.fract() == 0.0),
         };
         scalar.ok_or_else(|| match self {
-            Self::Integer(n) if ty.is_float() => {
-                Fault::new(format!("found `{n}`, which `{ty}` cannot hold exactly; take an integer type"))
-            }
+            Self::Integer(n) if ty.is_float() => Fault::new(format!("found `{n}`, which `{ty}` cannot hold exactly")),
             Self::Integer(n) => misfit(format_args!("`{n}`"), ty),
             Self::Float(x) => misfit(format_args!("`{x:?}`"), ty),
         })
@@ -40,22 +37,11 @@ impl Number {
 /// Reads decimal text at type `ty`. Integers never pass through a float, and floats round once.
 #[inline]
 pub fn parse(text: &str, ty: ScalarType) -> Result<Scalar> {
-    parse_plain(text, ty).or_else(|| parse_plain(&respell(text)?, ty)).ok_or_else(|| match text {
-        "" => misfit("an empty field", ty),
-        _ => advise(misfit(quote(text), ty), text),
+    parse_plain(text, ty).or_else(|| parse_plain(&respell(text)?, ty)).ok_or_else(|| {
+        let found = if text.is_empty() { "an empty field".to_owned() } else { quote(text) };
+        // Taken apart at its commas, `1,5 2,5` has the field `5 2`.
+        suggest_commas(misfit(found, ty), text.contains(' ') && text.split(' ').all(is_scalar))
     })
-}
-
-/// Adds advice on a field of digits that stand in groups, as those of `1,234.5` do, or of `5 2` from `1,5 2,5`.
-pub fn advise(fault: Fault, field: &str) -> Fault {
-    let groups: Vec<_> = field.split(['.', ',', ' ', '\'', '\u{a0}', '\u{202f}']).take(3).collect();
-    match groups[..] {
-        _ if is_scalar(&field.replace(',', ".")) || !groups.iter().all(|group| group.parse::<i64>().is_ok()) => fault,
-        [_, group, ..] if group.len() == 3 => {
-            Fault::new(format!("found {}; write it with no thousands marks", quote(field)))
-        }
-        _ => suggest_commas(fault, true),
-    }
 }
 
 /// Decimal commas with no other separator to give them away look like separators.
@@ -69,10 +55,10 @@ pub fn parse_whole(text: &str) -> Option<i128> {
     text.parse::<i64>().map(i128::from).ok().or_else(|| parse_scaled_whole(respell(text).as_deref().unwrap_or(text)))
 }
 
-/// The numbers of a line of sizes, which has at most four.
-pub fn parse_counts<'a>(words: impl Iterator<Item = &'a str>) -> Option<Vec<usize>> {
+/// The numbers of a line of sizes, which has at most four. Any other line has none.
+pub fn parse_counts<'a>(words: impl Iterator<Item = &'a str>) -> Vec<usize> {
     let count = |word| usize::try_from(parse_whole(word)?).ok().filter(|&count| count < usize::MAX / 2);
-    words.take(5).map(count).collect::<Option<Vec<_>>>().filter(|counts| counts.len() < 5)
+    words.take(5).map(count).collect::<Option<Vec<_>>>().filter(|counts| counts.len() < 5).unwrap_or_default()
 }
 
 /// Whether the text is a number or a truth value, of any type.
@@ -133,8 +119,8 @@ fn misfit(found: impl fmt::Display, ty: ScalarType) -> Fault {
         ScalarType::U32 => "a whole number from 0 to 4294967295",
         ScalarType::I64 => "a whole number from -2^63 to 2^63 - 1",
         ScalarType::U64 => "a whole number from 0 to 2^64 - 1",
-        ScalarType::F32 => "a number such as -1234.5, of size at most 3.4e38, or NaN or inf",
-        ScalarType::F64 => "a number such as -1234.5, of size at most 1.79e308, or NaN or inf",
+        ScalarType::F32 => "a number with no thousands marks, of size at most 3.4e38, or NaN or inf",
+        ScalarType::F64 => "a number with no thousands marks, of size at most 1.79e308, or NaN or inf",
     };
     Fault::new(format!("found {found}, expected `{ty}`: {range}"))
 }

@@ -7,7 +7,7 @@ use super::listing::{Listing, parts};
 use super::matrix::{self, MatrixType};
 use super::text::{Text, is_remark, words};
 use super::{grid, number};
-use crate::data::error::{Fault, Result, count, quote, refuse};
+use crate::data::error::{Result, count, quote, refuse};
 
 /// What the first line such as `# rows: 3` says of the `key`.
 fn property<'a>(lines: &'a str, key: &str) -> Option<&'a str> {
@@ -25,7 +25,7 @@ pub fn is_header(remarks: &str) -> bool {
 /// The `remarks` are the text's first lines, which it has yet to pass.
 pub fn read(mut text: Text, remarks: &str, ty: &Type, room: &Room) -> Result<Value> {
     let kind = property(remarks, "type").unwrap_or_default();
-    let number = |key| property(remarks, key).and_then(|value| number::parse_counts(words(value))?.pop());
+    let number = |key| property(remarks, key).and_then(|value| value.parse().ok());
     let is_plain = !["complex", "diagonal", "permutation"].iter().any(|word| kind.contains(word));
     text.find_line("line `# name:`", |line| property(line, "name").is_none())?;
     let extents = match (number("ndims"), number("rows"), number("columns")) {
@@ -33,29 +33,31 @@ pub fn read(mut text: Text, remarks: &str, ty: &Type, room: &Room) -> Result<Val
         _ if !is_plain || !kind.ends_with("matrix") => {
             refuse!("found the type {}, expected a real scalar or matrix; save `full(x)` or `x(:)`", quote(kind))
         }
-        (Some(_), ..) => number::parse_counts(words(&text.find_line("size", is_remark)?)),
+        (Some(rank), ..) => {
+            Some(number::parse_counts(words(&text.find_line("size", is_remark)?))).filter(|size| size.len() == rank)
+        }
         (None, rows, columns) => [rows, columns].into_iter().collect(),
     };
-    let extents = extents.ok_or_else(|| Fault::new("found no size of the matrix").at(text.lines))?;
+    let Some(extents) = extents else { refuse!(at text.lines, "found no size of the matrix") };
 
     if let (Some(listed), &[rows, columns]) = (number("nnz"), &extents[..]) {
         let matrix = MatrixType::expect(ty, "a sparse matrix")?;
         let mut listing = Listing::new(matrix, [rows, columns], listed, text.lines, room)?;
-        for_each_line(&mut text, |line| listing.push(parts(line, 3..=3, "`row column value`")?))?;
+        for_each_line(&mut text, |line| {
+            let [row, column, value] = parts(line, 3..=3, "`row column value`")?;
+            listing.push(listing.index(row, 0)?, column, value)
+        })?;
         return listing.check_count(text.lines).and_then(|()| listing.bind());
     }
     let Some(element) = matrix::cell_type(ty)? else {
         refuse!("Octave's text cannot be read as `{ty}`: it binds to a scalar, to arrays of scalars or to a matrix")
     };
     let mut cells = Packed::zeros(element, 0);
-    for_each_line(&mut text, |line| {
-        words(line)
-            .try_for_each(|word| room.take(element.bytes()).and(number::parse(word, element)).map(|x| cells.push(x)))
-    })?;
+    let mut push =
+        |word: &str| number::parse(word, element).map(|cell| cells.push(cell)).and(room.take(element.bytes()));
+    for_each_line(&mut text, |line| words(line).try_for_each(&mut push))?;
     if cells.len() != grid::count_cells(&extents)? {
-        return Err(
-            Fault::new(format!("found {} for the size {extents:?}", count(cells.len(), "number"))).at(text.lines)
-        );
+        refuse!(at text.lines, "found {} for the size {extents:?}", count(cells.len(), "number"));
     }
     let cells = if number("ndims").is_some() { grid::from_column_major(cells, &extents) } else { cells };
     matrix::bind_cells(cells, &extents, ty, room)

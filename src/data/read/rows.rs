@@ -118,7 +118,7 @@ impl<'a> Rows<'a> {
             return Err(fault.state("no-header:", "it is data").at(first_line));
         }
         if let Some(line) = self.doubtful_line.filter(|_| row.has_label || !reads_first_column) {
-            return Err(Fault::new("this could be a comment or a row; quote its first field, or delete it").at(line));
+            refuse!(at line, "this could be a comment or a row; quote its first field, or delete it");
         }
         decimals.finish(if self.separator == b';' { b',' } else { b'.' })
     }
@@ -186,7 +186,7 @@ impl Row {
         while is_open {
             let mut line = String::new();
             if !rest.next_line(&mut line)? {
-                return Err(Fault::new("found a `\"` that is never closed").at(self.line));
+                refuse!(at self.line, "found a `\"` that is never closed");
             }
             is_open = ends_open(&format!("\"{line}"));
             self.text.extend(["\n", &line]);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use heddle_calculus::{Packed, Scalar, ScalarType, Shape};
 
 use super::limits::Room;
-use super::number;
+use super::number::{self, Number};
 use crate::data::error::{Fault, Result, refuse};
 
 /// Entries in any order, perhaps with repeats.
@@ -14,15 +14,9 @@ pub struct Entries<'a> {
     positions: Vec<(u32, u32)>,
     /// `None` if only the pattern is wanted.
     values: Option<Packed>,
-    pub repeats: Repeats,
+    /// Whether the entries at one position come to the least of them, and not to their sum.
+    pub keeps_least: bool,
     pub room: &'a Room,
-}
-
-/// What the entries at one position come to.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Repeats {
-    Sum,
-    Least,
 }
 
 /// Compressed sparse rows, with each row's columns ascending and distinct.
@@ -41,7 +35,7 @@ impl Csr {
 
 impl<'a> Entries<'a> {
     pub fn new(value_type: Option<ScalarType>, room: &'a Room) -> Self {
-        Self { positions: Vec::new(), values: value_type.map(|ty| Packed::zeros(ty, 0)), repeats: Repeats::Sum, room }
+        Self { positions: Vec::new(), values: value_type.map(|ty| Packed::zeros(ty, 0)), keeps_least: false, room }
     }
 
     pub fn len(&self) -> usize {
@@ -93,18 +87,14 @@ impl<'a> Entries<'a> {
         let values = self.values.expect("a dense type has a value type");
         let mut cells = Packed::zeros(values.element(), rows * columns);
         let offset = |(row, column): (u32, u32)| row as usize * columns + column as usize;
-        if self.repeats == Repeats::Least {
-            // An untouched cell's zero is no value to compare with.
-            self.positions
-                .iter()
-                .enumerate()
-                .for_each(|(index, &position)| cells.set(offset(position), values.get(index)));
+        // An untouched cell's zero is no value to compare with, and adding to it would lose the sign of -0.0.
+        for (index, &position) in self.positions.iter().enumerate().take_while(|_| self.keeps_least) {
+            cells.set(offset(position), values.get(index));
         }
         for (index, &position) in self.positions.iter().enumerate() {
             let (old, new) = (cells.get(offset(position)), values.get(index));
-            // Adding to an untouched cell would lose the sign of -0.0.
-            let is_first = self.repeats == Repeats::Sum && old.bits() == 0;
-            cells.set(offset(position), if is_first { new } else { self.repeats.merge(old, new, position)? });
+            let is_first = !self.keeps_least && old.bits() == 0;
+            cells.set(offset(position), if is_first { new } else { merge(old, new, self.keeps_least, position)? });
         }
         Ok(cells)
     }
@@ -113,13 +103,10 @@ impl<'a> Entries<'a> {
         if self.len() > Shape::MAX_LEN {
             refuse!("found {} entries, but an array has at most {}", self.len(), Shape::MAX_LEN);
         }
-        let repeats = self.repeats;
+        let keeps_least = self.keeps_least;
         let grouped = self.group_by_row(rows);
-        if grouped.rows().all(|span| grouped.idx[span].is_sorted_by(|a, b| a < b)) {
-            Ok(grouped)
-        } else {
-            sort_and_merge(&grouped, repeats)
-        }
+        let is_sorted = grouped.rows().all(|span| grouped.idx[span].is_sorted_by(|a, b| a < b));
+        if is_sorted { Ok(grouped) } else { sort_and_merge(&grouped, keeps_least) }
     }
 
     /// A counting sort, which keeps the file's order within each row.
@@ -147,7 +134,7 @@ impl<'a> Entries<'a> {
 }
 
 /// Sorts each row by column, and merges repeats in the file's order.
-fn sort_and_merge(grouped: &Csr, rule: Repeats) -> Result<Csr> {
+fn sort_and_merge(grouped: &Csr, keeps_least: bool) -> Result<Csr> {
     let val = grouped.val.as_ref().map(|val| Packed::zeros(val.element(), 0));
     let mut csr = Csr { ptr: vec![0], idx: Vec::with_capacity(grouped.idx.len()), val };
     let mut order: Vec<(u32, u32)> = Vec::new();
@@ -160,7 +147,7 @@ fn sort_and_merge(grouped: &Csr, rule: Repeats) -> Result<Csr> {
             csr.idx.push(column);
             if let (Some(val), Some(values)) = (&mut csr.val, &grouped.val) {
                 let mut rest = repeats[1..].iter().map(|&(_, slot)| values.get(slot as usize));
-                let merge = |merged, value| rule.merge(merged, value, (row as u32, column));
+                let merge = |merged, value| merge(merged, value, keeps_least, (row as u32, column));
                 val.push(rest.try_fold(values.get(first as usize), merge)?);
             }
         }
@@ -169,37 +156,30 @@ fn sort_and_merge(grouped: &Csr, rule: Repeats) -> Result<Csr> {
     Ok(csr)
 }
 
-impl Repeats {
-    fn merge(self, a: Scalar, b: Scalar, (row, column): (u32, u32)) -> Result<Scalar> {
-        let merged = match (self, a, b) {
-            (_, Scalar::Bool(a), Scalar::Bool(b)) => Some(Scalar::Bool(a | b)),
-            (Self::Least, Scalar::F32(a), Scalar::F32(b)) => Some(Scalar::F32(a.min(b))),
-            (Self::Least, Scalar::F64(a), Scalar::F64(b)) => Some(Scalar::F64(a.min(b))),
-            (Self::Least, ..) => Some(if a.integer() < b.integer() { a } else { b }),
-            (_, Scalar::F32(a), Scalar::F32(b)) => {
-                ((a + b).is_finite() == (a.is_finite() && b.is_finite())).then_some(Scalar::F32(a + b))
-            }
-            (_, Scalar::F64(a), Scalar::F64(b)) => {
-                ((a + b).is_finite() == (a.is_finite() && b.is_finite())).then_some(Scalar::F64(a + b))
-            }
-            _ => a.integer().zip(b.integer()).and_then(|(x, y)| Scalar::from_integer(a.ty(), x + y)),
-        };
-        merged.ok_or_else(|| {
-            let entries = format!("the repeated entries at ({row}, {column}), counting from 0");
-            Fault::new(format!("{entries}, sum to more than `{}` holds; take a wider type", a.ty()))
-        })
-    }
+fn merge(a: Scalar, b: Scalar, keeps_least: bool, position: (u32, u32)) -> Result<Scalar> {
+    let merge_floats = |x: f64, y: f64| {
+        let merged = if keeps_least { x.min(y) } else { x + y };
+        let overflows = merged.is_infinite() && x.is_finite() && y.is_finite();
+        Number::Float(merged).convert(a.ty()).ok().filter(|_| !overflows)
+    };
+    let merge_integers =
+        |(x, y): (i128, i128)| Scalar::from_integer(a.ty(), if keeps_least { x.min(y) } else { x + y });
+    let merged = match (a, b) {
+        (Scalar::Bool(a), Scalar::Bool(b)) => Some(Scalar::Bool(a | b)),
+        (Scalar::F32(a), Scalar::F32(b)) => merge_floats(a.into(), b.into()),
+        (Scalar::F64(a), Scalar::F64(b)) => merge_floats(a, b),
+        _ => a.integer().zip(b.integer()).and_then(merge_integers),
+    };
+    let overflow = || format!("the entries at {position:?}, counting from 0, sum to more than `{}` holds", a.ty());
+    merged.ok_or_else(|| Fault::new(overflow()))
 }
 
 /// The entry opposite `value` in a skew-symmetric matrix.
 pub fn negate(value: Scalar) -> Result<Scalar> {
-    let negated = match value {
-        Scalar::Bool(_) => Some(value),
-        Scalar::F32(x) => Some(Scalar::F32(-x)),
-        Scalar::F64(x) => Some(Scalar::F64(-x)),
-        _ => value.integer().and_then(|n| Scalar::from_integer(value.ty(), -n)),
-    };
-    negated.ok_or_else(|| {
-        Fault::new(format!("found `{value}` in a skew-symmetric matrix, but `{}` cannot hold its negative", value.ty()))
-    })
+    match (value, value.integer()) {
+        (Scalar::F32(x), _) => Ok(Scalar::F32(-x)),
+        (Scalar::F64(x), _) => Ok(Scalar::F64(-x)),
+        (Scalar::Bool(_), _) | (_, None) => Ok(value),
+        (_, Some(n)) => Number::Integer(-n).convert(value.ty()).map_err(|fault| fault.within("its negative")),
+    }
 }

@@ -5,7 +5,7 @@ use std::io::Read;
 use encoding_rs::{Decoder, UTF_8};
 
 use super::limits::Room;
-use crate::data::error::{Fault, Result, refuse};
+use crate::data::error::{Result, refuse};
 
 const CHUNK_BYTES: usize = 1 << 16;
 
@@ -64,7 +64,7 @@ impl<'a> Text<'a> {
         }
         if let Some((before, _)) = self.chunk[self.position..].split_once('\0') {
             let line = self.lines + before.split('\n').count();
-            return Err(Fault::new("found a zero byte, expected text; save the file as UTF-8").at(line));
+            refuse!(at line, "found a zero byte, expected text; save the file as UTF-8");
         }
         Ok(())
     }
