@@ -4,7 +4,7 @@ use crate::support::*;
 
 #[test]
 fn every_dtype_converts() {
-    let cases: [(&str, &[u8], _, &str); 9] = [
+    let cases: [(&str, &[u8], _, &str); 10] = [
         ("|b1", &[0, 2], BOOL, "[false, true]"),
         ("|i1", &[0xff, 2], I64, "[-1, 2]"),
         ("|u1", &[0xff, 2], F32, "[255.0, 2.0]"),
@@ -12,6 +12,7 @@ fn every_dtype_converts() {
         ("<i4", &[1, 0, 0, 0, 0xff, 0xff, 0xff, 0xff], I32, "[1, -1]"),
         (">u4", &[0, 0, 1, 0, 0xff, 0xff, 0xff, 0xff], U32, "[256, 4294967295]"),
         ("<f2", &[0x00, 0xc1, 0x01, 0x00], F64, "[-2.5, 5.960464477539063e-8]"),
+        (">f2", &[0xfc, 0x00, 0x7e, 0x00], F32, "[-inf, NaN]"),
         (">f4", &[0x40, 0x40, 0, 0, 0, 0, 0, 0], I32, "[3, 0]"),
         ("<f8", &[0.1f64.to_le_bytes(), f64::INFINITY.to_le_bytes()].concat(), F32, "[0.1, inf]"),
     ];

@@ -26,7 +26,7 @@ pub fn find(rows: &mut Rows, ty: &Type) {
     let lacks_name = !has_corner
         && rows.ahead.get(1).is_some_and(|row| row.width() == first.width() + 1 && row.padding >= first.padding);
     let names = || first.fields().skip((has_corner || stated.has_labels).into());
-    let is_named = record.is_some() || first.width() > 0 && names().all(is_name);
+    let is_named = record.is_some() || !first.text.is_empty() && names().all(is_name);
     let is_from_pandas = has_corner && are_numbered(names()) && (label == "0" || !number::is_scalar(label));
 
     let mut has_labels = stated.has_labels;
@@ -64,15 +64,16 @@ fn is_label(written: &str, number: Option<usize>) -> bool {
 /// Refuses the row of this `number` under a header with a name too few, unless it surely starts with a label.
 pub fn check_label(row: &Row, number: Option<usize>, header: &Row) -> Result<()> {
     let label = row.written().next().unwrap_or_default();
-    let may_be_decimal = row.separator == b',' && header.width() == 1 && number::is_scalar(label);
-    if is_label(label, number) && !may_be_decimal && row.width() <= header.width() {
+    // A lone word may be a title, or name one column of decimal commas.
+    let is_doubtful = row.separator != b'\t' && header.width() == 1 && number::is_scalar(label);
+    if is_label(label, number) && !is_doubtful && row.width() <= header.width() {
         return Ok(());
     }
     let found = count(row.written().count(), "field");
     let fault =
         Fault::new(format!("found {found}, but line {} has {}, which is ambiguous", header.line, header.width()));
     let fault = fault.state("labels:", "each row starts with a label").state("header:", "that line is a title");
-    Err(number::suggest_commas(fault, may_be_decimal))
+    Err(number::suggest_commas(fault, is_doubtful && row.separator == b','))
 }
 
 /// Refuses a first row of `0`, `0,1` or `0,1,2`, which pandas writes above columns that have no names.

@@ -77,7 +77,7 @@ impl<'a> Rows<'a> {
                 return Ok(true);
             }
             let remark = row.text.trim().trim_start_matches(['#', '%', '/']);
-            if self.separator != BLANKS && split(remark, self.separator).skip(1).any(number::is_scalar) {
+            if self.separator != BLANKS && split(remark, self.separator).skip(1).map(unquote).any(number::is_scalar) {
                 self.doubtful_line.get_or_insert(row.line);
             } else if self.ahead.is_empty() && !remark.is_empty() {
                 self.comment = Some(Row { text: remark.to_owned(), separator: find_separator(remark), ..*row });
@@ -171,10 +171,8 @@ impl Row {
     /// Makes a row of the line that it holds, with the lines over which a quoted field runs on.
     /// Says whether it has more than separators.
     fn complete(&mut self, rest: &mut Text, decimal_mark: Option<u8>) -> Result<bool> {
+        self.text.truncate(before_comment(&self.text).len());
         let has_quotes = self.text.contains('"');
-        if !has_quotes {
-            self.text.truncate(before_comment(&self.text).len());
-        }
         if self.separator == BLANKS {
             let is_mark =
                 |separator| Some(separator) == decimal_mark && !self.text.contains("\",") && !self.text.contains(",\"");
@@ -244,6 +242,7 @@ fn before_comment(line: &str) -> &str {
     let (before, comment) = line.split_at(mark);
     let words = comment.trim_start_matches(['#', '%', '/']);
     let is_comment = before.ends_with([' ', '\t'])
+        && !before.contains('"')
         && before.split([' ', '\t', ',', ';']).rfind(|word| !word.is_empty()).is_some_and(number::is_scalar)
         && is_remark(comment)
         // `5 %` is a quantity, and `####` is a cell that was too narrow.
