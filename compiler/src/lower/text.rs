@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use heddle_calculus::{Permission, ScalarType, Span};
+use heddle_calculus::{Permission, ScalarType, Span, Target};
 
 /// The stem of a name that stands for nothing in the source.
 pub const TEMPORARY: &str = "t";
@@ -90,8 +90,9 @@ impl Kernel {
         }
     }
 
-    /// The body, among the lines that find a thread's instance and test that there is one.
-    fn take_lines(&mut self) -> Vec<Line> {
+    /// The body, among the lines that find a thread's instance and test that there is one. `block` is the text of its
+    /// block's number.
+    fn take_lines(&mut self, block: &str) -> Vec<Line> {
         let is_single = self.is_single();
         let [before, body, after] = [&mut self.before, &mut self.body, &mut self.after].map(std::mem::take);
         let Self { count, index, .. } = &*self;
@@ -99,12 +100,12 @@ impl Kernel {
             return [self.line(format!("let {index} = block.x;"))].into_iter().chain(body).collect();
         }
         let own = match self.mapping {
-            Mapping::Thread => "block.x * threads.x + thread.x",
-            Mapping::Warp => "block.x * BLOCK_WARPS + warp",
+            Mapping::Thread => format!("{block} * threads.x + thread.x"),
+            Mapping::Warp => format!("{block} * BLOCK_WARPS + warp"),
         };
         let mut lines = Vec::new();
         if !after.is_empty() {
-            lines.push(self.line(format!("if block.x * threads.x + warp * WARP >= {count} {{ return; }}")));
+            lines.push(self.line(format!("if {block} * threads.x + warp * WARP >= {count} {{ return; }}")));
         }
         lines.push(self.line(format!("let {index} = {own};")));
         lines.extend(before);
@@ -124,6 +125,8 @@ pub struct Text {
     pub modules: BTreeSet<String>,
     /// What the source calls a temporary.
     pub hints: HashMap<String, String>,
+    /// The most blocks of one launch, if the machine allows fewer than a kernel may need.
+    most_blocks: Option<u32>,
     host_types: HashMap<String, String>,
     names: usize,
 }
@@ -152,6 +155,10 @@ pub fn buffer_type(ty: ScalarType) -> String {
 }
 
 impl Text {
+    pub fn for_target(target: &Target) -> Self {
+        Self { most_blocks: Some(target.max_grid_extents[0]).filter(|&most| most < i32::MAX as u32), ..Self::default() }
+    }
+
     pub fn name(&mut self, stem: &str) -> String {
         self.names += 1;
         format!("{stem}_{}", self.names)
@@ -201,7 +208,12 @@ impl Text {
         if it.is_idle() {
             return Vec::new();
         }
-        let ((threads, blocks), lines) = (it.geometry(), it.take_lines());
+        let in_parts =
+            self.most_blocks.filter(|_| !it.is_single()).map(|most| (most, self.host_name("first_block", "i32")));
+        let it = &mut self.kernels[kernel];
+        let (threads, blocks) = it.geometry();
+        let lines =
+            it.take_lines(&in_parts.as_ref().map_or("block.x".to_owned(), |(_, first)| format!("({first} + block.x)")));
         let (name, span, writes) = (it.name.clone(), it.span, std::mem::take(&mut it.writes));
         let lines = self.live(lines, &mut HashSet::new());
 
@@ -217,7 +229,16 @@ impl Text {
         let name =
             made.filter(|_| stem(&name) == PLAIN_KERNEL).map_or(name, |it| self.name(&format!("{PLAIN_KERNEL}_{it}")));
         self.kernels[kernel].name.clone_from(&name);
-        host.push((format!("launch {name}({}) blocks({blocks});", arguments.join(", ")), span));
+        let launch = format!("launch {name}({})", arguments.join(", "));
+        let launches = match in_parts {
+            Some((most, first)) => {
+                format!(
+                    "for {first} in 0..{blocks} step {most} {{ {launch} blocks(min({blocks} - {first}, {most})); }}"
+                )
+            }
+            None => format!("{launch} blocks({blocks});"),
+        };
+        host.push((launches, span));
         self.lines.push((format!("kernel {name}({}) threads({threads}) {{", params.join(", ")), span));
         self.lines.extend(lines);
         self.lines.push(("}".to_owned(), span));

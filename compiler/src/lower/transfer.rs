@@ -120,7 +120,8 @@ fn attainable(ty: &Type) -> Type {
     }
 }
 
-fn written_out(extents: &Extents) -> Option<u32> {
+/// The constant length of an array that is short enough to be written element by element.
+pub fn written_out(extents: &Extents) -> Option<u32> {
     if let [Some(count)] = extents.0[..] { Some(count).filter(|it| *it <= LONGEST_WRITTEN_OUT) } else { None }
 }
 

@@ -2,5 +2,7 @@
 
 mod code;
 mod failures;
+mod folds;
+mod never;
 mod records;
 mod support;

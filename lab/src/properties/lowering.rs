@@ -28,7 +28,7 @@ pub fn test(subject: &Subject<'_>) -> Verdict {
     let Ok(source) = runner.interpret(&[]) else { return Verdict::Skipped };
     // With no kernels of its own, a generated program has only floats whose sums are exact.
     let has_one_value = checked.determinism == Determinism::Deterministic || subject.program.kernels.is_empty();
-    let is_promised = source.survey().is_some_and(|it| it.unlawful.is_empty() && it.work <= MOST_WORK);
+    let is_promised = source.survey().is_some_and(|survey| survey.work <= MOST_WORK);
     if !has_one_value || !is_promised || !matches!(ending(source.outcome()), None | Some(Ending::Trap)) {
         return Verdict::Skipped;
     }

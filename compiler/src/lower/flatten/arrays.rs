@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use heddle_calculus::term::{Form, Pattern, Slot, Term};
-use heddle_calculus::{Builtin, Type, Value};
+use heddle_calculus::{Builtin, ScalarType, Type, Value};
 
 use super::value::{Array, Atom, Cells, Kind, NATURALS, Table, Val};
 use super::variables::{assigned, returns};
@@ -19,10 +19,15 @@ pub fn is_sequential(term: &Term) -> bool {
     parts.filter.iter().chain([&parts.element]).any(|it| returns(it) || !assigned(it).is_empty())
 }
 
+/// An array that a built-in takes as `[i32]`.
+pub fn integers(array: &Val) -> Val {
+    Val::Array(array.array().holding(&Kind::Scalar(ScalarType::I32)))
+}
+
 impl Flattener<'_> {
     pub(super) fn literal_array(&mut self, declared: Option<Kind>, items: Vec<Val>) -> Flattened {
         if items.is_empty() {
-            return Ok(Array::listed(declared.unwrap_or_else(|| Val::unit().kind()), items).into());
+            return Ok(Array::listed(declared.unwrap_or_else(|| Val::never().kind()), items).into());
         }
         let items = self.pool(&items.into_iter().map(|it| (self.space, it)).collect::<Vec<_>>())?;
         let rows: Vec<_> = items.iter().map(Val::atoms).collect();
@@ -66,15 +71,21 @@ impl Flattener<'_> {
                     Cells::Window { .. } => elements.clone(),
                     _ => self.enter(elements.array()).map(|level| level.array(level.element.clone()))?.into(),
                 };
-                self.call_prelude("partitioned", &[elements, lengths.clone()])
+                self.call_prelude("partitioned", &[elements, integers(lengths)])
             }
-            (Builtin::Scatter, _) => self.call_prelude("scattered", operands),
+            (Builtin::Scatter, [base, targets, values]) => {
+                self.call_prelude("scattered", &[base.clone(), integers(targets), values.clone()])
+            }
             (Builtin::Tabulate2, _) => {
                 let cells = self.call_prelude("tabulated", operands)?;
                 let shape = operands[..2].iter().map(|it| it.atom().clone()).collect();
                 Ok(Array { shape, ..Array::clone(cells.array()) }.into())
             }
-            (Builtin::Scan, [op, unit, elements]) => self.scan(&self.operator(op, unit), unit, elements.array()),
+            (Builtin::Scan, [op, unit, elements]) => {
+                let unit = &self.as_operand(op, unit);
+                let operator = self.operator(op, unit);
+                self.scan(&operator, unit, elements.array())
+            }
             (Builtin::ReduceByIndex, _) => self.reduce_by_index(operands),
             _ => unreachable!("`fused_fold` takes `sum` and `reduce`"),
         }

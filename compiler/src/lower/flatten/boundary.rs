@@ -14,11 +14,11 @@ impl<'p> Flattener<'p> {
     pub fn block(
         &mut self,
         term: &Term,
-        locals: &'p [Local],
+        variables: (&'p [Local], &'p [Type]),
         inputs: &[(Slot, Kind)],
         result: &Type,
     ) -> Result<String, Diagnostic> {
-        self.write_block(term, locals, inputs, result).map_err(|stop| match stop {
+        self.write_block(term, variables, inputs, result).map_err(|stop| match stop {
             Stop::Rejected(failure) => failure,
             _ => crate::lower::fault(term.span, "its flattening stopped short"),
         })
@@ -27,13 +27,22 @@ impl<'p> Flattener<'p> {
     fn write_block(
         &mut self,
         term: &Term,
-        locals: &'p [Local],
+        (locals, types): (&'p [Local], &'p [Type]),
         inputs: &[(Slot, Kind)],
         result: &Type,
     ) -> Flattened<String> {
         let Form::OnDevice(body) = &term.form else { unreachable!("it is a block") };
         let (slots, returns) = (Default::default(), Returns::Split(Vec::new()));
-        self.frames = vec![Frame { origin: Origin::Source, call: None, locals, slots, returns, loops: Vec::new() }];
+        self.frames = vec![Frame {
+            origin: Origin::Source,
+            call: None,
+            locals,
+            types,
+            result: None,
+            slots,
+            returns,
+            loops: Vec::new(),
+        }];
         (self.host, self.space, self.span, self.terms_visited) = (vec![Scope::default()], ROOT, term.span, 0);
         self.text.uses("segments");
         // The kernels' sizes are printed as numbers, so the text is right for this warp size alone.
@@ -49,7 +58,7 @@ impl<'p> Flattener<'p> {
         let kind = Kind::of(result).ok_or_else(|| self.mismatch())?;
         let value = reached(self.term(body))?.unwrap_or_else(|| kind.filler());
         self.space = ROOT;
-        let value = self.pack(&value, &kind)?;
+        let value = self.pack(&value.widened(&kind), &kind)?;
         self.close()?;
         self.emit(value)?;
         let (name, lines) = (self.text.name("on_device"), self.host.swap_remove(0).lines);
@@ -150,6 +159,7 @@ impl<'p> Flattener<'p> {
 
     fn pack_table(&mut self, value: &Val, kind: &Kind) -> Flattened<Vec<String>> {
         match (value, kind) {
+            _ if kind.is_never() => Ok(Vec::new()),
             (Val::Atom(atom), Kind::Scalar(ty)) if atom.ty == *ty => Ok(vec![self.column(atom)?]),
             (Val::Group(_, parts), Kind::Group(_, kinds)) if parts.len() == kinds.len() => Ok(parts
                 .iter()
@@ -159,8 +169,7 @@ impl<'p> Flattener<'p> {
                 .concat()),
             (Val::Array(array), Kind::Array(element, _)) => {
                 let level = self.enter(array)?;
-                let cells = if array.is_plainly_empty() { element.filler() } else { level.element.clone() };
-                let cells = self.within(level.space, |this| this.pack_table(&cells, element))?;
+                let cells = self.within(level.space, |this| this.pack_table(&level.element, element))?;
                 let mut texts = Vec::new();
                 if self.space != ROOT {
                     let is_own = self.spaces[level.space].parent.as_ref().is_some_and(|it| it.0 == self.space);
@@ -171,8 +180,6 @@ impl<'p> Flattener<'p> {
                 texts.extend(self.export(&Val::tuple(array.shape.iter().map(|it| it.clone().into()).collect()))?);
                 Ok([texts, cells].concat())
             }
-            // What never has a value can stand for anything.
-            _ if *value == Val::unit() => self.pack_table(&kind.filler(), kind),
             _ => Err(self.mismatch()),
         }
     }

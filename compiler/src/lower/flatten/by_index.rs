@@ -1,11 +1,14 @@
 //! `reduce_by_index`. The targets of all the instances are numbered in one run, so one method serves them all.
 
-use heddle_calculus::{Permission, Prim};
+use heddle_calculus::{Permission, Prim, ScalarType};
 
+use super::arrays::integers;
+use super::emit::Effect;
 use super::folds::{Fold, neutral};
+use super::laws::Operator;
 use super::levels::{Level, between};
 use super::segmented::accumulation_name;
-use super::value::{Atom, Table, Val};
+use super::value::{Atom, SpaceId, Table, Val};
 use super::{Flattened, Flattener};
 use crate::lower::Reduction;
 
@@ -13,49 +16,122 @@ use crate::lower::Reduction;
 const PAIRS_FOR_A_PRIVATE_CELL: u32 = 32;
 /// With more targets, collisions cost less than the copies do.
 const MOST_CROWDED_CELLS: u32 = 1024;
+/// Signed values whose [weights](weight) sum to no more than twice this overflow in no order.
+const HALF_OF_THE_ROOM: i32 = i32::MAX / 2;
+
+/// The pairs of a `reduce_by_index`, which are the instances of `space`.
+struct Pairs {
+    space: SpaceId,
+    /// The number of each one's target, among those of all instances.
+    key: Atom,
+    value: Val,
+}
+
+/// The text of an `i64` that is at least the magnitude of `$0`, in units of which its type holds `i32::MAX`.
+fn weight(ty: ScalarType) -> &'static str {
+    if ty == ScalarType::I32 { "abs(($0) as i64)" } else { "(max($0, !$0) >> 32) + 1" }
+}
 
 impl Flattener<'_> {
     pub(super) fn reduce_by_index(&mut self, operands: &[Val]) -> Flattened {
-        let [op, unit, count, ..] = operands else { unreachable!("it takes five operands") };
-        let (accumulations, op, count) = (self.accumulations(op, unit), self.operator(op, unit), count.atom());
+        let [op, unit, count, indices, values] = operands else { unreachable!("it takes five operands") };
+        let unit = &self.as_operand(op, unit);
+        let operator = self.operator(op, unit);
         self.unconfined()?;
-        self.statement("assert($0 >= 0);", &[count])?;
-        let (targets, pairs) = (self.expand(count)?, self.zip(&operands[3..])?);
-        let pairs = self.enter(pairs.array())?;
-        let [index, value] = pairs.element.parts() else { unreachable!("two arrays were zipped") };
-        self.within(pairs.space, |this| this.statement("assert(0 <= $0 && $0 < $1);", &[index.atom(), count]))?;
+        self.statement("assert($0 >= 0);", &[count.atom()])?;
+        let targets = self.expand(count.atom())?;
+        let zipped = self.zip(&[integers(indices), Val::Array(values.array().holding(&unit.kind()))])?;
+        let level = self.enter(zipped.array())?;
+        let [index, value] = level.element.parts() else { unreachable!("two arrays were zipped") };
+        self.within(level.space, |this| this.statement("assert(0 <= $0 && $0 < $1);", &[index.atom(), count.atom()]))?;
         let key = targets.start.plus(index.atom()).named("keys");
-        let element = match accumulations.filter(|_| self.options.reduction != Reduction::Sort) {
-            Some(ops) => {
-                let totals =
-                    self.within(pairs.space, |this| this.accumulate_by_key(&ops, &targets, &key, &value.atoms()))?;
-                let neutrals = ops.iter().zip(&totals).map(|(&op, total)| neutral(op, total.ty));
-                match (*unit == unit.with_atoms(neutrals), unit.with_atoms(totals)) {
-                    (true, totals) => totals,
-                    (false, totals) => self.within(targets.space, |this| this.call(&op, &[unit.clone(), totals]))?,
-                }
+        let pairs = Pairs { space: level.space, key, value: value.clone() };
+        let element = match &operator.accumulations {
+            Some(ops) if self.options.reduction != Reduction::Sort => {
+                self.reduce_by_accumulating(&operator, ops, unit, &targets, &pairs)?
             }
-            _ => {
-                let runs = self.within(pairs.space, |this| this.sort_by_key(&targets, &key, value))?;
-                let source = runs.array(runs.element.clone()).into();
-                let fold = Fold { op, unit: unit.clone(), source, stages: Vec::new(), counts: false };
-                self.within(targets.space, |this| this.fold(&fold))?
-            }
+            _ => self.reduce_by_sorting(&operator, unit, &targets, &pairs)?,
         };
         Ok(targets.array(element).into())
     }
 
-    /// Combines each of the current instances' values into a column over the targets.
+    /// The sort is stable, so each target's values are folded in their first order, and need not commute.
+    fn reduce_by_sorting(&mut self, operator: &Operator, unit: &Val, targets: &Level, pairs: &Pairs) -> Flattened {
+        let runs = self.within(pairs.space, |this| this.sort_by_key(targets, &pairs.key, &pairs.value))?;
+        let source = runs.array(runs.element.clone()).into();
+        let fold = Fold { operator: operator.clone(), unit: unit.clone(), source, stages: Vec::new(), counts: false };
+        self.within(targets.space, |this| this.fold(&fold))
+    }
+
+    /// Accumulations wrap where a signed `+` traps, so their totals are right unless the source traps. If some target's
+    /// values are large enough for that, they are also folded in order, for the trap alone.
+    fn reduce_by_accumulating(
+        &mut self,
+        operator: &Operator,
+        ops: &[Prim],
+        unit: &Val,
+        targets: &Level,
+        pairs: &Pairs,
+    ) -> Flattened {
+        let units = unit.atoms();
+        let values = pairs.value.atoms();
+        // No array is long enough for a count from 0 to overflow.
+        let may_overflow = |&at: &usize| {
+            let counts = units[at].known() == Some(0) && matches!(values[at].known(), Some(-1..=1));
+            operator.may_trap && ops[at].may_trap(units[at].ty) && !counts
+        };
+        let risky: Vec<_> = (0..ops.len()).filter(may_overflow).collect();
+        let excess = self.allocate("excess", ScalarType::I64, targets.space);
+        let neutrals: Vec<_> = ops.iter().zip(&units).map(|(&op, unit)| neutral(op, unit)).collect();
+        let totals = self.within(pairs.space, |this| {
+            risky.iter().try_for_each(|&at| this.weigh(&values[at], &pairs.key, &excess))?;
+            this.accumulate_by_key(ops, &neutrals, targets, pairs)
+        })?;
+        if !risky.is_empty() {
+            let danger = self.new_flag("danger");
+            self.within(targets.space, |this| {
+                for unit in risky.iter().map(|&at| &units[at]) {
+                    let test = format!("{} + {excess}[$1] > {HALF_OF_THE_ROOM}", weight(unit.ty));
+                    this.raise_if(&danger, &test, &[unit, &Atom::index(targets.space)])?;
+                }
+                this.name_kernel("test_magnitudes")
+            })?;
+            self.if_raised(&danger, |this| this.reduce_by_sorting(operator, unit, targets, pairs).map(drop))?;
+        }
+        let totals = unit.with_atoms(totals);
+        if units == neutrals {
+            return Ok(totals);
+        }
+        self.within(targets.space, |this| {
+            let parts = ops.iter().zip(units).zip(totals.atoms());
+            let parts = parts.map(|((&op, unit), total)| this.accumulate(op, &[unit.into(), total.into()]));
+            Ok(unit.with_atoms(Val::tuple(parts.collect::<Flattened<_>>()?).atoms()))
+        })
+    }
+
+    /// All the values that weigh no more than their even share of half the room stay within that half together. Any other
+    /// adds its weight to the `excess` of its target, which must stay within the other half.
+    fn weigh(&mut self, value: &Atom, key: &Atom, excess: &str) -> Flattened<()> {
+        let weight = self.define(ScalarType::I64, weight(value.ty), &[value], Effect::None)?.named("weight");
+        let is_large = format!("$0 * {} as i64 > {HALF_OF_THE_ROOM}", self.count());
+        self.statement(&format!("if {is_large} {{ accum_add({excess}[$1], $0); }}"), &[&weight, key])?;
+        self.kernel().map(|kernel| kernel.writes.push((excess.to_owned(), Permission::Mut)))
+    }
+
+    /// Combines each scalar of the pairs' values into a column over the targets.
     fn accumulate_by_key(
         &mut self,
         ops: &[Prim],
+        neutrals: &[Atom],
         targets: &Level,
-        key: &Atom,
-        values: &[Atom],
+        Pairs { key, value, .. }: &Pairs,
     ) -> Flattened<Vec<Atom>> {
-        let (mut columns, mut calls) = (Vec::new(), Vec::new());
-        for (&op, value) in ops.iter().zip(values) {
-            let (name, ty, totals) = (accumulation_name(op), value.ty, self.accumulators(op, value.ty, targets.space)?);
+        let mut columns = Vec::new();
+        let mut calls = Vec::new();
+        for ((&op, neutral), value) in ops.iter().zip(neutrals).zip(&value.atoms()) {
+            let name = accumulation_name(op);
+            let ty = value.ty;
+            let totals = self.accumulators(neutral, targets.space)?;
             columns.push(Atom::column(ty, &totals, targets.space));
             if self.options.reduction == Reduction::Direct {
                 self.name_kernel("accumulate")?;
@@ -63,7 +139,9 @@ impl Flattener<'_> {
                 self.statement(&format!("accum_{name}({totals}[$0], $1);"), &[key, value])?;
                 continue;
             }
-            let (keys, values, neutral) = (self.column(key)?, self.column(value)?, self.text_of(&neutral(op, ty))?);
+            let keys = self.column(key)?;
+            let values = self.column(value)?;
+            let neutral = self.text_of(neutral)?;
             self.text.uses(format!("accumulate/{name}/{ty}"));
             let by = |method| format!("accumulate_{method}_{name}_{ty}({totals}, {keys}, {values}, {neutral});");
             let is_crowded =

@@ -4,9 +4,10 @@
 use std::sync::LazyLock;
 
 use heddle_calculus::term::{Body, Term};
-use heddle_calculus::{Code, Prim, Program, ScalarType, Settings, Sources};
+use heddle_calculus::{Code, Prim, Program, Settings, Sources};
 
 use super::emit::Effect;
+use super::guess::untrapping;
 use super::value::{Head, Kind, Origin, ROOT, Val};
 use super::variables::returns;
 use super::{Flattened, Flattener, Frame, Returns, Scope, Stop, reached};
@@ -26,6 +27,16 @@ pub struct Outlined {
     name: String,
 }
 
+/// The code of a function or a closure, and the program that it is in.
+pub fn body_of<'p>(source: &'p Program, head: &Head) -> Option<(Origin, &'p Body)> {
+    match *head {
+        Head::Function(Origin::Prelude, index) => Some((Origin::Prelude, &PRELUDE.functions[index].body)),
+        Head::Function(Origin::Source, index) => Some((Origin::Source, &source.functions[index].body)),
+        Head::Lambda(index) => Some((Origin::Source, &source.lambdas[index].body)),
+        _ => None,
+    }
+}
+
 impl<'p> Flattener<'p> {
     pub(super) fn program_of(&self, origin: Origin) -> &'p Program {
         if origin == Origin::Source { self.program } else { &PRELUDE }
@@ -36,18 +47,11 @@ impl<'p> Flattener<'p> {
         self.call(&Val::Group(Head::Function(Origin::Prelude, index), Vec::new()), arguments)
     }
 
-    pub(super) fn body_of(&self, head: &Head) -> Option<(Origin, &'p Body)> {
-        match *head {
-            Head::Function(origin, index) => Some((origin, &self.program_of(origin).functions[index].body)),
-            Head::Lambda(index) => Some((Origin::Source, &self.program.lambdas[index].body)),
-            _ => None,
-        }
-    }
-
     pub(super) fn call(&mut self, callee: &Val, arguments: &[Val]) -> Flattened {
         let Val::Group(head, captured) = callee else { unreachable!("the checker saw a function") };
         let (origin, index) = match *head {
             Head::Accumulation(op) => return self.accumulate(op, arguments),
+            Head::Guess => return Ok(self.guess(&captured[0], arguments)?.0),
             Head::Function(origin, index) => (origin, index),
             _ => return self.inline(head, captured, arguments),
         };
@@ -87,19 +91,17 @@ impl<'p> Flattener<'p> {
         self.call_function(&name, &arguments, &result)
     }
 
-    fn accumulate(&mut self, op: Prim, arguments: &[Val]) -> Flattened {
+    pub(super) fn accumulate(&mut self, op: Prim, arguments: &[Val]) -> Flattened {
         let operands = [arguments[0].atom(), arguments[1].atom()];
-        let text = match (op, operands[0].ty) {
-            (Prim::Add, _) if operands[0].is("0") => return Ok(arguments[1].clone()),
-            (Prim::Add, ScalarType::I32) => "(($0) as u32 + ($1) as u32) as i32".to_owned(),
-            (Prim::Add, ScalarType::I64) => "($0 as u64 + $1 as u64) as i64".to_owned(),
-            _ => op.applied_to(&["$0".to_owned(), "$1".to_owned()]),
-        };
-        Ok(self.define(operands[0].ty, &text, &operands, Effect::None)?.into())
+        if op == Prim::Add && operands[0].is("0") {
+            return Ok(arguments[1].clone());
+        }
+        let ty = operands[0].ty;
+        Ok(self.define(ty, &untrapping(op, ty), &operands, Effect::None)?.into())
     }
 
     fn inline(&mut self, head: &Head, captured: &[Val], arguments: &[Val]) -> Flattened {
-        let (origin, body) = self.body_of(head).expect("the checker saw a function");
+        let (origin, body) = body_of(self.program, head).expect("the checker saw a function");
         let nested = self.frames.iter().filter(|it| it.call.as_ref().is_some_and(|it| it.0 == *head)).count();
         if nested.max(self.defining) > MOST_SPECIALISATIONS && origin == Origin::Source {
             let advice = "pass the same closure at each level, and what changes as data";
@@ -111,7 +113,22 @@ impl<'p> Flattener<'p> {
         }
         let call = Some((head.clone(), Val::tuple(arguments.to_vec()).kind()));
         let (slots, returns) = (Default::default(), Returns::Split(Vec::new()));
-        self.frames.push(Frame { origin, call, locals: &body.locals, slots, returns, loops: Vec::new() });
+        let types: &[_] = match *head {
+            Head::Function(Origin::Source, index) => &self.types.functions[index],
+            Head::Lambda(index) => &self.types.lambdas[index],
+            _ => &[],
+        };
+        let result = body.result.as_ref().filter(|_| origin == Origin::Source).and_then(Kind::of);
+        self.frames.push(Frame {
+            origin,
+            call,
+            locals: &body.locals,
+            types,
+            result,
+            slots,
+            returns,
+            loops: Vec::new(),
+        });
         if let Head::Lambda(index) = *head {
             self.program.lambdas[index].captures.iter().zip(captured).for_each(|(it, value)| self.set(it.1, value));
         }
@@ -121,9 +138,14 @@ impl<'p> Flattener<'p> {
         result
     }
 
+    /// The value at the end of a function's body.
+    pub(super) fn last_value(&mut self, body: &Term) -> Flattened {
+        self.term(body).map(|value| self.as_result(&value))
+    }
+
     fn function_body(&mut self, body: &Term) -> Flattened {
         if !returns(body) {
-            return self.term(body);
+            return self.last_value(body);
         }
         self.natively_or(self.branch_reductions(), &|this| this.native_body(body), &|this| this.split_body(body))
     }

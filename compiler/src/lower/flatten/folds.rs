@@ -6,8 +6,10 @@ use heddle_calculus::term::{Comprehension, Form, Term};
 use heddle_calculus::{Builtin, Prim, Scalar, ScalarType};
 
 use super::arrays::is_sequential;
+use super::calls::body_of;
 use super::emit::Effect;
-use super::value::{Array, Atom, Cells, Head, Origin, ROOT, Val};
+use super::laws::Operator;
+use super::value::{Array, Atom, Cells, Head, Kind, Origin, ROOT, Val};
 use super::{Flattened, Flattener, Reductions, Stop};
 use crate::lower::Strategy;
 use crate::lower::text::{Mapping, several};
@@ -17,7 +19,7 @@ const PLAINLY_SHORT: i32 = 8;
 
 /// A reduction of the elements that some comprehensions make of `source`. They are never stored.
 pub struct Fold<'t> {
-    pub op: Val,
+    pub operator: Operator,
     pub unit: Val,
     pub source: Rc<Array>,
     /// Innermost first.
@@ -27,30 +29,32 @@ pub struct Fold<'t> {
 }
 
 impl Fold<'_> {
-    pub fn accumulation(&self) -> Option<Prim> {
-        if let Val::Group(Head::Accumulation(op), _) = self.op { Some(op) } else { None }
-    }
-
-    /// What an element that is filtered out counts as.
-    pub fn nothing(&self) -> Val {
-        self.accumulation().map_or(self.unit.clone(), |op| neutral(op, self.unit.atom().ty).into())
+    /// The accumulation that the operator is, with the value that changes no total.
+    pub fn accumulation(&self) -> Option<(Prim, Val)> {
+        let op = self.operator.accumulation(&self.unit)?;
+        Some((op, neutral(op, self.unit.atom()).into()))
     }
 
     pub fn stem(&self) -> &'static str {
         match self.accumulation() {
             _ if self.counts => "count",
-            Some(Prim::Add) => "sum",
+            Some((Prim::Add, _)) => "sum",
             _ => "reduce",
         }
     }
 }
 
-pub fn neutral(op: Prim, ty: ScalarType) -> Atom {
+/// What changes no total of an accumulation that starts from `unit`. Adding 0.0 would turn a total of -0.0 into 0.0,
+/// but no sum that starts from 0.0 is ever -0.0.
+pub fn neutral(op: Prim, unit: &Atom) -> Atom {
+    let ty = unit.ty;
+    let zero = Atom::literal(ty.zero());
     match op {
         Prim::Min => Atom::host(ty, format!("{ty}::MAX")),
         Prim::Max => Atom::host(ty, format!("{ty}::MIN")),
         Prim::And => Atom::literal(Scalar::from_bits(ty, u64::MAX)),
-        _ => Atom::literal(ty.zero()),
+        _ if ty.is_float() && *unit != zero => Atom::literal(Scalar::from_bits(ty, 1 << (8 * ty.bytes() - 1))),
+        _ => zero,
     }
 }
 
@@ -69,12 +73,13 @@ type Consumer<'a, 'p> = &'a dyn Fn(&mut Flattener<'p>, Val) -> Flattened;
 impl<'p> Flattener<'p> {
     /// The value of a `sum`, of a `reduce` or of the `len` of a filter, with the comprehensions under it fused in.
     pub(super) fn fused_fold(&mut self, term: &Term) -> Flattened<Option<Val>> {
-        let adding =
-            |ty: ScalarType| (Val::Group(Head::Accumulation(Prim::Add), Vec::new()), Atom::literal(ty.zero()).into());
-        let ((op, unit), (stages, source)) = match (&term.form, &term.operands[..]) {
+        let adding = |ty: ScalarType| (Operator::sum(ty), Atom::literal(ty.zero()).into());
+        let ((operator, unit), (stages, source)) = match (&term.form, &term.operands[..]) {
             (Form::Builtin(Builtin::Sum(ty)), [elements]) => (adding(*ty), pipeline(elements)),
             (Form::Builtin(Builtin::Reduce), [op, unit, elements]) => {
-                let (op, unit) = (self.term(op)?, self.term(unit)?);
+                let op = self.term(op)?;
+                let unit = self.term(unit)?;
+                let unit = self.as_operand(&op, &unit);
                 ((self.operator(&op, &unit), unit), pipeline(elements))
             }
             (Form::Dim, [elements, axis])
@@ -84,8 +89,27 @@ impl<'p> Flattener<'p> {
             }
             _ => return Ok(None),
         };
+        self.not_guessing()?;
         let source = self.term(source)?.array().clone();
-        self.fold(&Fold { op, unit, source, stages, counts: matches!(term.form, Form::Dim) }).map(Some)
+        self.fold(&Fold { operator, unit, source, stages, counts: matches!(term.form, Form::Dim) }).map(Some)
+    }
+
+    /// The unit of a fold, at the type that its operator takes.
+    pub(super) fn as_operand(&self, function: &Val, unit: &Val) -> Val {
+        let Val::Group(head, _) = function else { unreachable!("the checker saw a function") };
+        let of_source = body_of(self.program, head).filter(|(origin, _)| *origin == Origin::Source);
+        let kind = of_source.and_then(|(_, body)| Kind::of(&body.params.first()?.ty));
+        kind.map_or(unit.clone(), |kind| unit.widened(&kind))
+    }
+
+    /// What is known of a fold's operator. The prelude's own sums never overflow.
+    pub(super) fn operator(&mut self, function: &Val, unit: &Val) -> Operator {
+        let mut operator = Operator::of(self.program, function, unit);
+        operator.may_trap &= self.frame().origin == Origin::Source;
+        if let Some(op) = operator.accumulation(unit) {
+            operator.function = Val::Group(Head::Accumulation(op), Vec::new());
+        }
+        operator
     }
 
     /// Takes one element through `stages`, and hands it to `kept`. If it is filtered out, the value is `dropped`.
@@ -98,7 +122,7 @@ impl<'p> Flattener<'p> {
         dropped: &Val,
     ) -> Flattened {
         let Some(parts) = fold.stages.get(stage) else {
-            return kept(self, if fold.counts { Atom::count(1).into() } else { element });
+            return kept(self, if fold.counts { Atom::count(1).into() } else { element.widened(&fold.unit.kind()) });
         };
         self.bind(&parts.pattern, &element);
         let rest =
@@ -152,7 +176,8 @@ impl<'p> Flattener<'p> {
             let element = this.cell(&fold.source.cells, &offset)?;
             let add = |this: &mut Self, element| {
                 let so_far = this.read(&total)?;
-                this.call(&fold.op, &[so_far, element]).and_then(|it| this.write(&total, &it)).map(|()| Val::unit())
+                let next = this.call(&fold.operator.function, &[so_far, element])?;
+                this.write(&total, &next).map(|()| Val::unit())
             };
             this.feed(fold, 0, element, &add, &Val::unit()).map(drop)
         })?;
@@ -168,31 +193,51 @@ impl<'p> Flattener<'p> {
 
     /// Only the last lane has the result.
     fn fold_in_warp(&mut self, fold: &Fold<'_>) -> Flattened {
-        let (lane, warp) = (self.define(ScalarType::I32, "lane", &[], Effect::None)?, Atom::count("WARP"));
-        if fold.accumulation().is_some() {
-            let own = self.fold_strided(fold, &fold.nothing(), &lane, &warp)?;
-            let total = self.scan_lanes(&fold.op, &own, &lane)?;
-            return if fold.unit == fold.nothing() {
-                Ok(total)
-            } else {
-                self.call(&fold.op, &[fold.unit.clone(), total])
-            };
+        let lane = self.define(ScalarType::I32, "lane", &[], Effect::None)?;
+        let warp = Atom::count("WARP");
+        let op = &fold.operator.function;
+        if let Some((_, neutral)) = fold.accumulation() {
+            let own = self.fold_strided(fold, &neutral, &lane, &warp)?;
+            let total = self.scan_lanes(op, &own, &lane)?;
+            return if fold.unit == neutral { Ok(total) } else { self.call(op, &[fold.unit.clone(), total]) };
         }
         // The operator may not commute, so the warp combines each row of elements before it reads the next.
         let total = self.pin("total", &fold.unit)?;
+        let add = |this: &mut Self, value: &Val| {
+            let so_far = this.read(&total)?;
+            let next = this.call(op, &[so_far, value.clone()])?;
+            this.write(&total, &next).map(|()| Val::unit())
+        };
         self.counting("first", [&Atom::count(0), &fold.source.len, &warp], |this, first| {
-            let has_one =
-                this.define(ScalarType::Bool, "$0 < $1 - $2", &[&lane, &fold.source.len, &first], Effect::None)?;
-            let element = |this: &mut Self| {
-                let offset = this.anchored(&first.plus(&lane))?;
-                let element = this.cell(&fold.source.cells, &offset)?;
-                this.feed(fold, 0, element, &|_, it| Ok(it), &fold.unit)
-            };
-            let own = this.branch(&has_one, &[], [&element, &|_| Ok(fold.unit.clone())])?;
-            let (row, so_far) = (this.scan_lanes(&fold.op, &own, &lane)?, this.read(&total)?);
-            this.call(&fold.op, &[so_far, row]).and_then(|it| this.write(&total, &it))
+            let count =
+                this.define(ScalarType::I32, "min($0 - $1, WARP)", &[&fold.source.len, &first], Effect::None)?;
+            let own = this.lane_element(fold, &first, &lane, &count)?;
+            if fold.operator.may_be_regrouped() && fold.stages.iter().all(|stage| stage.filter.is_none()) {
+                let scanned = this.scan_lanes(op, &own.parts()[1], &lane)?;
+                let row = this.shuffled("shuffle", &scanned, &count.minus(&Atom::count(1)))?;
+                return add(this, &row).map(drop);
+            }
+            // The lanes have made the elements together, and now each folds them all in order.
+            this.counting("from", [&Atom::count(0), &count, &Atom::count(1)], |this, from| {
+                let theirs = this.shuffled("shuffle", &own, &from)?;
+                let [is_kept, element] = theirs.parts() else { unreachable!("a lane gives two parts") };
+                this.branch(is_kept.atom(), &[], [&|this| add(this, element), &|_| Ok(Val::unit())]).map(drop)
+            })
         })?;
         self.read(&total)
+    }
+
+    /// Whether this lane has one of the `count` elements from `first` on and no filter drops it, and that element.
+    fn lane_element(&mut self, fold: &Fold<'_>, first: &Atom, lane: &Atom, count: &Atom) -> Flattened {
+        let marked = |is_kept: bool, element: Val| Val::tuple(vec![Atom::truth(is_kept).into(), element]);
+        let absent = marked(false, fold.unit.clone());
+        let has_one = self.define(ScalarType::Bool, "$0 < $1", &[lane, count], Effect::None)?;
+        let element = |this: &mut Self| {
+            let offset = this.anchored(&first.plus(lane))?;
+            let element = this.cell(&fold.source.cells, &offset)?;
+            this.feed(fold, 0, element, &|_, kept| Ok(marked(true, kept)), &absent)
+        };
+        self.branch(&has_one, &[], [&element, &|_| Ok(absent.clone())])
     }
 
     /// The total and the largest of the lengths of the current instances' arrays, as the host knows or finds them.

@@ -93,7 +93,11 @@ impl Flattener<'_> {
             if self.frame().origin == Origin::Source && !is_inside {
                 self.statement("assert(0 <= $0 && $0 < $1);", &[index, extent])?;
             }
-            offset = Some(offset.map_or(index.clone(), |it| Atom::arithmetic("$0 * $1 + $2", &[&it, extent, index])));
+            offset = Some(match offset {
+                None => index.clone(),
+                // It could overflow if it were worked out before the indices are tested.
+                Some(row) => self.define(ScalarType::I32, "$0 * $1 + $2", &[&row, extent, index], Effect::None)?,
+            });
         }
         let offset = offset.expect("an array has a dimension");
         let is_guarded = self.confined.is_some() && !matches!(array.cells, Cells::Listed(..));

@@ -120,7 +120,7 @@ impl Flattener<'_> {
         }
         // If no element ever ends, the run goes on only where there are none.
         let element = reached(self.within(level.space, |this| this.term(&parts.element)))?;
-        Ok(level.array(element.unwrap_or_else(Val::unit)).into())
+        Ok(level.array(element.unwrap_or_else(Val::never)).into())
     }
 
     /// `flatten`, of an array of arrays.

@@ -10,13 +10,15 @@ mod arrays;
 mod boundary;
 mod by_index;
 mod calls;
+mod checked;
 mod emit;
 mod folds;
 mod gather;
+mod guess;
+mod laws;
 mod layout;
 mod levels;
 mod native;
-mod operators;
 mod pool;
 mod segmented;
 mod split;
@@ -27,7 +29,7 @@ mod variables;
 use std::collections::{BTreeMap, HashMap};
 
 use heddle_calculus::term::{Local, Slot};
-use heddle_calculus::{Code, Diagnostic, Program, Span, VariableTypes};
+use heddle_calculus::{Code, Diagnostic, Program, Span, Type, VariableTypes};
 
 use super::text::{Line, Text};
 use super::transfer::Transfers;
@@ -134,6 +136,9 @@ struct Frame<'p> {
     /// The function, with what it was called on.
     call: Option<(Head, Kind)>,
     locals: &'p [Local],
+    /// Of the variables by slot, and of the result if it is declared. The prelude has none.
+    types: &'p [Type],
+    result: Option<Kind>,
     slots: BTreeMap<Slot, Binding>,
     returns: Returns,
     loops: Vec<Loop>,
@@ -155,6 +160,8 @@ pub struct Flattener<'p> {
     open: Option<Open>,
     /// Set while code is confined to a thread of the open kernel.
     confined: Option<Reductions>,
+    /// Set while an operator is being [guessed](guess): how many more iterations its loops may take.
+    fuel: Option<Pin>,
     frames: Vec<Frame<'p>>,
     outlined: Vec<Outlined>,
     /// How many outlined functions are being defined, one inside the other.
@@ -171,7 +178,7 @@ impl<'p> Flattener<'p> {
             program,
             types,
             options,
-            text: Text::default(),
+            text: Text::for_target(&program.target),
             transfers: Transfers::default(),
             alternatives: Vec::new(),
             constants: BTreeMap::new(),
@@ -180,6 +187,7 @@ impl<'p> Flattener<'p> {
             host: Vec::new(),
             open: None,
             confined: None,
+            fuel: None,
             frames: Vec::new(),
             outlined: Vec::new(),
             defining: 0,

@@ -183,7 +183,16 @@ impl<'p> Flattener<'p> {
     pub(super) fn native_branch(&mut self, condition: &Atom, changed: &[Slot], ways: [Action<'_, 'p>; 2]) -> Flattened {
         self.pinning(changed, |this| {
             let condition = this.text_of(condition)?;
-            let ((then, one), (otherwise, other)) = (this.valued(ways[0])?, this.valued(ways[1])?);
+            let mut sides = [this.valued(ways[0])?, this.valued(ways[1])?];
+            if let [(_, Some(Mould::Host(one))), (_, Some(Mould::Host(other)))] = &sides
+                && one != other
+            {
+                let kind = one.widened(other);
+                for (side, way) in sides.iter_mut().zip(ways) {
+                    *side = this.valued(&|this| way(this).map(|value| value.widened(&kind)))?;
+                }
+            }
+            let [(then, one), (otherwise, other)] = sides;
             let (binding, value) = this.binding([one, other])?;
             this.emit_block(format!("{binding}if {condition} {{"), then)?;
             if !otherwise.is_empty() {
@@ -197,7 +206,7 @@ impl<'p> Flattener<'p> {
     /// The body of a function that has a `return`, as a closure that is called at once.
     pub(super) fn native_body(&mut self, body: &Term) -> Flattened {
         self.frame().returns = Returns::Native { on_host: self.space == ROOT, mould: None };
-        let (lines, last) = self.valued(&|this| this.term(body))?;
+        let (lines, last) = self.valued(&|this| this.last_value(body))?;
         let Returns::Native { mould, .. } = self.frame().returns.clone() else { unreachable!("it was set just now") };
         let (binding, value) = self.binding([last, mould])?;
         self.emit_block(format!("{binding}(|| {{"), lines)?;
@@ -254,12 +263,14 @@ impl<'p> Flattener<'p> {
                     let stem = this.name_of(*counter);
                     this.counting(&stem, [0, 1, 2].map(|it| bounds[it].atom()), |this, value| {
                         this.set(*counter, &value.into());
+                        this.burn_fuel()?;
                         this.term(body).map(drop)
                     })?;
                 }
                 Form::While(body) => {
                     is_tested = false;
                     this.repeating(|this| {
+                        this.burn_fuel()?;
                         let condition = this.term(&term.operands[0])?;
                         is_tested = term.operands[0].literal() != Some(Scalar::Bool(true));
                         if is_tested {
@@ -272,7 +283,11 @@ impl<'p> Flattener<'p> {
                 _ => unreachable!("it is a loop"),
             }
             let breaks = matches!(this.frame().loops.pop(), Some(Loop::Native { breaks: true, .. }));
-            if is_tested || breaks { Ok(Val::unit()) } else { Err(Stop::Exited) }
+            if is_tested || breaks {
+                return Ok(Val::unit());
+            }
+            // A guess that runs out of fuel here would have no value.
+            this.not_guessing().and(Err(Stop::Exited))
         })
     }
 

@@ -8,6 +8,8 @@ use super::{Arrival, Flattened, Flattener};
 impl Flattener<'_> {
     /// The same values, each still in its own space, with one skeleton.
     pub(super) fn pool(&mut self, values: &[Arrival]) -> Flattened<Vec<Val>> {
+        let kind = values.iter().fold(Val::never().kind(), |kind, (_, value)| kind.widened(&value.kind()));
+        let values: &[Arrival] = &Vec::from_iter(values.iter().map(|(space, value)| (*space, value.widened(&kind))));
         let parts_of =
             |at: usize| values.iter().map(|(space, it)| (*space, it.parts()[at].clone())).collect::<Vec<_>>();
         let is_alike = |(_, it): &Arrival| match (it, &values[0].1) {

@@ -8,9 +8,10 @@ use std::rc::Rc;
 use heddle_calculus::{Permission, Prim, ScalarType};
 
 use super::emit::Effect;
-use super::folds::{Fold, neutral};
+use super::folds::Fold;
+use super::laws::Operator;
 use super::levels::Level;
-use super::value::{Array, Atom, ROOT, SpaceId, Table, Val};
+use super::value::{Array, Atom, Head, ROOT, SpaceId, Table, Val};
 use super::{Flattened, Flattener, Reductions, Scope, reached};
 use crate::lower::text::buffer_type;
 
@@ -27,15 +28,21 @@ pub fn accumulation_name(op: Prim) -> &'static str {
 }
 
 impl Flattener<'_> {
+    /// Exchanges each scalar of a value by the shuffle of this name.
+    pub(super) fn shuffled(&mut self, shuffle: &str, value: &Val, lane: &Atom) -> Flattened {
+        let atoms = value.atoms();
+        let text = format!("{shuffle}($0, $1)");
+        let theirs = atoms.iter().map(|atom| self.define(atom.ty, &text, &[atom, lane], Effect::MayTrap));
+        Ok(value.with_atoms(theirs.collect::<Flattened<Vec<_>>>()?))
+    }
+
     /// Combines each lane's value with those of the `reach` lanes before it.
     pub(super) fn scan_lanes(&mut self, op: &Val, value: &Val, reach: &Atom) -> Flattened {
         let (total, distance) = (self.pin("total", value)?, self.pin("distance", &Atom::count(1).into())?);
         self.repeating(|this| {
             let (by, own) = (this.read(&distance)?.atom().clone(), this.read(&total)?);
             this.statement("if !($0 < WARP) { break; }", &[&by])?;
-            let atoms = own.atoms();
-            let before = atoms.iter().map(|it| this.define(it.ty, "shuffle_up($0, $1)", &[it, &by], Effect::MayTrap));
-            let before = own.with_atoms(before.collect::<Flattened<Vec<_>>>()?);
+            let before = this.shuffled("shuffle_up", &own, &by)?;
             let combine = |this: &mut Self| {
                 let combined = this.call(op, &[before.clone(), own.clone()])?;
                 this.write(&total, &combined).map(|()| Val::unit())
@@ -112,69 +119,100 @@ impl Flattener<'_> {
         })
     }
 
-    /// Whether the lanes of a warp can apply `op` to each other's values. Warps of one lane would carry for ever.
-    fn scans_in_warps(&mut self, op: &Val, level: &Level, value: &Val) -> Flattened<bool> {
-        let is_uniform = op.atoms().iter().all(Atom::is_uniform) && !value.kind().holds_array();
-        let applies = |this: &mut Self| this.call(op, &[value.clone(), value.clone()]);
-        Ok(is_uniform && self.program.target.warp > 1 && self.within(level.space, |this| this.fits(&applies))?)
+    /// Whether one thread can apply `op` to elements of the level, which hold no arrays.
+    pub(super) fn applies_in_thread(&mut self, op: &Val, level: &Level) -> Flattened<bool> {
+        let applies = |this: &mut Self| this.call(op, &[level.element.clone(), level.element.clone()]);
+        Ok(!level.element.kind().holds_array() && self.within(level.space, |this| this.fits(&applies))?)
+    }
+
+    /// Whether the lanes of a warp can apply `op` to each other's elements. Warps of one lane would carry for ever.
+    fn scans_in_warps(&mut self, op: &Val, level: &Level) -> Flattened<bool> {
+        let is_uniform = op.atoms().iter().all(Atom::is_uniform);
+        Ok(is_uniform && self.program.target.warp > 1 && self.applies_in_thread(op, level)?)
     }
 
     /// The two arrays from which the prelude's `run_total` gets the fold of any start of a segment.
-    fn runs(&mut self, op: &Val, level: &Level, value: &Val) -> Flattened<[Val; 2]> {
-        let partial = self.within(level.space, |this| this.scan_in_warps(op, value, &level.rank()))?;
+    fn runs(&mut self, op: &Val, level: &Level) -> Flattened<[Val; 2]> {
+        let partial = self.within(level.space, |this| this.scan_in_warps(op, &level.element, &level.rank()))?;
         let arguments = [op.clone(), self.whole(level.space, level.rank().into()), partial.clone()];
         Ok([partial, self.within(ROOT, |this| this.call_prelude("carries", &arguments))?])
     }
 
-    pub(super) fn scan(&mut self, op: &Val, unit: &Val, elements: &Rc<Array>) -> Flattened {
-        let level = self.enter(elements)?;
-        if !self.scans_in_warps(op, &level, &level.element)? {
-            return self
-                .call_prelude("scanned", &[op.clone(), unit.clone(), level.array(level.element.clone()).into()]);
+    pub(super) fn scan(&mut self, operator: &Operator, unit: &Val, elements: &Rc<Array>) -> Flattened {
+        let elements = &elements.holding(&unit.kind());
+        if !operator.may_be_regrouped() {
+            return self.checked_scan(operator, unit, elements);
         }
-        self.within(level.space, |this| this.name_kernel("scan"))?;
-        let [partial, earlier] = self.runs(op, &level, &level.element)?;
-        let arguments = [op.clone(), unit.clone(), partial, earlier, level.start.clone().into(), level.rank().into()];
-        Ok(level.array(self.within(level.space, |this| this.call_prelude("run_total", &arguments))?).into())
+        let level = self.enter(elements)?;
+        Ok(level.array(self.regrouped_prefix(&operator.function, unit, &level)?).into())
     }
 
-    /// A buffer with the neutral element for each instance of `space`, for the open kernel to accumulate into.
-    pub(super) fn accumulators(&mut self, op: Prim, ty: ScalarType, space: SpaceId) -> Flattened<String> {
-        let neutral = neutral(op, ty);
-        if neutral == Atom::literal(ty.zero()) {
+    /// For each element of the level, the fold of those before it in its segment, in some bracketing.
+    pub(super) fn regrouped_prefix(&mut self, op: &Val, unit: &Val, level: &Level) -> Flattened {
+        if !self.scans_in_warps(op, level)? {
+            let elements = level.array(level.element.clone()).into();
+            let prefixes = self.call_prelude("scanned", &[op.clone(), unit.clone(), elements])?;
+            return self.within(level.space, |this| this.cell(&prefixes.array().cells, &level.rank()));
+        }
+        self.within(level.space, |this| this.name_kernel("scan"))?;
+        let [partial, earlier] = self.runs(op, level)?;
+        let arguments = [op.clone(), unit.clone(), partial, earlier, level.start.clone().into(), level.rank().into()];
+        self.within(level.space, |this| this.call_prelude("run_total", &arguments))
+    }
+
+    /// A buffer with `neutral` for each instance of `space`, for the open kernel to accumulate into.
+    pub(super) fn accumulators(&mut self, neutral: &Atom, space: SpaceId) -> Flattened<String> {
+        let ty = neutral.ty;
+        if *neutral == Atom::literal(ty.zero()) {
             return Ok(self.allocate("totals", ty, space));
         }
         self.text.uses(format!("buffer/{ty}"));
-        let neutral = self.text_of(&neutral)?;
+        let neutral = self.text_of(neutral)?;
         let value = format!("filled_{ty}({}, {neutral})", self.spaces[space].count);
         let [buffer] = self.host_let([("totals", &buffer_type(ty))], &value);
         Ok(buffer)
     }
 
+    /// With the name of the kernel that does the most of it.
     pub(super) fn fold_flat(&mut self, fold: &Fold<'_>) -> Flattened<(Val, Option<String>)> {
-        let (level, nothing) = (self.enter(&fold.source)?, fold.nothing());
-        let fed = self.within(level.space, |this| this.feed(fold, 0, level.element.clone(), &|_, it| Ok(it), &nothing));
-        let value = reached(fed)?.unwrap_or_else(|| nothing.clone());
-        if fold.accumulation().is_none() && !self.scans_in_warps(&fold.op, &level, &value)? {
-            return Ok((
-                self.call_prelude("reduced", &[fold.op.clone(), fold.unit.clone(), level.array(value).into()])?,
-                None,
-            ));
+        let Some((op, neutral)) = fold.accumulation() else { return self.reduce_flat(fold) };
+        let level = self.enter(&fold.source)?;
+        let fed = self.within(level.space, |this| this.feed(fold, 0, level.element.clone(), &|_, it| Ok(it), &neutral));
+        let value = reached(fed)?.unwrap_or_else(|| neutral.clone());
+        let name = self.within(level.space, |this| this.name_kernel(&format!("{}_flat", fold.stem())))?;
+        let mut total = self.accumulate_segments(op, neutral.atom(), &level, &value)?;
+        if fold.unit != neutral {
+            total = self.call(&fold.operator.function, &[fold.unit.clone(), total])?;
         }
-        let name = Some(self.within(level.space, |this| this.name_kernel(&format!("{}_flat", fold.stem())))?);
-        let Some(op) = fold.accumulation() else {
-            let [partial, earlier] = self.runs(&fold.op, &level, &value)?;
-            let arguments =
-                [fold.op.clone(), fold.unit.clone(), partial, earlier, level.start.into(), level.len.into()];
-            return Ok((self.call_prelude("run_total", &arguments)?, name));
-        };
-        let total = self.accumulate_segments(op, &fold.op, &level, &value)?;
-        Ok((if fold.unit == nothing { total } else { self.call(&fold.op, &[fold.unit.clone(), total])? }, name))
+        Ok((total, Some(name)))
     }
 
-    fn accumulate_segments(&mut self, op: Prim, operator: &Val, level: &Level, value: &Val) -> Flattened {
-        let (ty, space) = (value.atom().ty, if level.outer == ROOT { self.new_space("1", None) } else { level.outer });
-        let totals = self.accumulators(op, ty, space)?;
+    /// For an operator that is no accumulation. Nothing can stand in for an element, so a filter removes those it drops.
+    fn reduce_flat(&mut self, fold: &Fold<'_>) -> Flattened<(Val, Option<String>)> {
+        let mut elements = fold.source.clone();
+        for stage in &fold.stages {
+            elements = self.comprehension(stage, &elements)?.array().clone();
+        }
+        let elements = elements.holding(&fold.unit.kind());
+        if !fold.operator.may_be_regrouped() {
+            return self.checked_reduce(&fold.operator, &fold.unit, &elements);
+        }
+        let op = &fold.operator.function;
+        let level = self.enter(&elements)?;
+        if !self.scans_in_warps(op, &level)? {
+            let elements = level.array(level.element.clone()).into();
+            return Ok((self.call_prelude("reduced", &[op.clone(), fold.unit.clone(), elements])?, None));
+        }
+        let name = self.within(level.space, |this| this.name_kernel("reduce_flat"))?;
+        let [partial, earlier] = self.runs(op, &level)?;
+        let arguments = [op.clone(), fold.unit.clone(), partial, earlier, level.start.into(), level.len.into()];
+        Ok((self.call_prelude("run_total", &arguments)?, Some(name)))
+    }
+
+    fn accumulate_segments(&mut self, op: Prim, neutral: &Atom, level: &Level, value: &Val) -> Flattened {
+        let operator = &Val::Group(Head::Accumulation(op), Vec::new());
+        let space = if level.outer == ROOT { self.new_space("1", None) } else { level.outer };
+        let totals = self.accumulators(neutral, space)?;
         let owner = if level.outer == ROOT { Atom::count(0) } else { Atom::index(level.outer) };
         self.within(level.space, |this| {
             let others = vec![Atom::truth(true).named("has_element").into(), owner.named("segment").into()];
@@ -188,7 +226,7 @@ impl Flattener<'_> {
             this.statement(&statement, &[others[0].atom(), &next, others[1].atom(), total.atom()])?;
             this.close()
         })?;
-        let element = Atom::column(ty, &totals, space).into();
+        let element = Atom::column(neutral.ty, &totals, space).into();
         if level.outer == ROOT { self.gather(&Table { space, element }, &owner) } else { Ok(element) }
     }
 }

@@ -4,6 +4,7 @@ use heddle_calculus::term::{Form, Slot, Term};
 use heddle_calculus::{Code, Prim, Scalar, Type, Value, limits};
 
 use super::emit::Effect;
+use super::guess::untrapping;
 use super::value::{Array, Atom, Head, Kind, Origin, ROOT, Val};
 use super::variables::assigned;
 use super::{Action, Flattened, Flattener, Loop, Reductions, Returns, Stop};
@@ -29,6 +30,15 @@ impl<'p> Flattener<'p> {
                 None => self.operands(&term.operands).and_then(|operands| self.form(term, operands)),
             },
         });
+        let result = match result {
+            // No instance gets here, and the generated code must show that too.
+            Ok(Val::Group(Head::Never, _)) => {
+                self.not_guessing()?;
+                self.native_exit("while true {}".to_owned())?;
+                Err(Stop::Exited)
+            }
+            other => other,
+        };
         self.span = outer;
         result
     }
@@ -48,6 +58,7 @@ impl<'p> Flattener<'p> {
                 Ok(Val::Group(Head::Lambda(lambda.index), captured.parts().to_vec()))
             }
             Form::Prim(op) => self.prim(*op, &operands),
+            Form::Assert if self.is_guessing() => Ok(Val::unit()),
             Form::Assert => self.statement("assert($0);", &[operands[0].atom()]).map(unit),
             Form::Tuple => Ok(Val::tuple(operands)),
             Form::Struct { ty, order } => {
@@ -57,12 +68,13 @@ impl<'p> Flattener<'p> {
             }
             Form::Field(field) => Ok(operands[0].field(field).clone()),
             Form::Array(element) => self.literal_array(Kind::of(element), operands),
+            Form::Builtin(_) | Form::Comprehension(_) if self.is_guessing() => Err(Stop::Unfit),
             Form::Builtin(builtin) => self.builtin(*builtin, &operands),
             Form::Dim => {
                 let extents = operands[0].array().extents().iter().map(|it| it.clone().into()).collect();
-                self.index(&Array::listed(operands[1].kind(), extents), &operands[1..])
+                self.element(&Array::listed(operands[1].kind(), extents), &operands[1..])
             }
-            Form::Index => self.index(operands[0].array(), &operands[1..]),
+            Form::Index => self.element(operands[0].array(), &operands[1..]),
             Form::Comprehension(_) if super::arrays::is_sequential(term) => self.in_order(term, &operands[0]),
             Form::Comprehension(parts) => self.comprehension(parts, operands[0].array()),
             Form::Call => self.call(&operands[0], &operands[1..]),
@@ -85,6 +97,10 @@ impl<'p> Flattener<'p> {
             Form::Return => self.leave(&operands[0]),
             _ => Err(self.refuse(Code::Pure, "use a buffer", Code::Pure.help())),
         }
+    }
+
+    fn element(&mut self, array: &Array, indices: &[Val]) -> Flattened {
+        if self.is_guessing() { self.guess_element(array, indices) } else { self.index(array, indices) }
     }
 
     fn value(&mut self, value: &Value) -> Flattened {
@@ -128,6 +144,9 @@ impl<'p> Flattener<'p> {
             return Ok(Atom::literal(folded).into());
         }
         let types: Vec<_> = atoms.iter().map(|it| it.ty).collect();
+        if self.is_guessing() && op.may_trap(types[0]) {
+            return Ok(self.define(types[0], &untrapping(op, types[0]), &atoms, Effect::None)?.into());
+        }
         let holes = atoms.iter().enumerate().map(|(at, atom)| match atom.on_host() {
             // Bare digits would take their type from a cast, or from the other side of a shift.
             Some(digits) if digits.parse::<u32>().is_ok() => format!("({digits}i32)"),
@@ -163,7 +182,8 @@ impl<'p> Flattener<'p> {
     }
 
     fn repeat(&mut self, term: &Term, bounds: &[Val]) -> Flattened {
-        if let Some(step) = bounds.get(2).map(Val::atom).filter(|it| !it.is("1")) {
+        if let Some(step) = bounds.get(2).map(Val::atom).filter(|step| step.known().is_none_or(|step| step < 1)) {
+            self.not_guessing()?;
             self.statement("assert($0 > 0);", &[step])?;
         }
         if self.space == ROOT && self.loop_in_one_thread(term, bounds)? {
@@ -194,7 +214,13 @@ impl<'p> Flattener<'p> {
         Err(Stop::Exited)
     }
 
+    /// The value at the result type of the function that it leaves.
+    pub(super) fn as_result(&mut self, value: &Val) -> Val {
+        self.frame().result.as_ref().map_or(value.clone(), |kind| value.widened(kind))
+    }
+
     pub(super) fn leave(&mut self, value: &Val) -> Flattened {
+        let value = &self.as_result(value);
         let (space, unconfined) = (self.space, self.unconfined());
         match &mut self.frame().returns {
             Returns::Native { on_host, mould } if *on_host == (space == ROOT) => {

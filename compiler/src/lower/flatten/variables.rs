@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use heddle_calculus::term::{Field, Form, Pattern, Slot, Term};
 
-use super::value::Val;
+use super::value::{Kind, Val};
 use super::{Binding, Flattened, Flattener};
 
 pub fn bound(pattern: &Pattern) -> Vec<Slot> {
@@ -61,11 +61,18 @@ impl Flattener<'_> {
         match pattern {
             Pattern::Bind(slot) => self.set(*slot, value),
             Pattern::Ignore => {}
+            Pattern::Tuple(patterns) if value.kind().is_never() => patterns.iter().for_each(|it| self.bind(it, value)),
             Pattern::Tuple(patterns) => patterns.iter().zip(value.parts()).for_each(|(it, part)| self.bind(it, part)),
         }
     }
 
+    /// The value at the type of a variable.
+    fn as_variable(&mut self, slot: Slot, value: &Val) -> Val {
+        self.frame().types.get(slot.0).and_then(Kind::of).map_or(value.clone(), |kind| value.widened(&kind))
+    }
+
     pub(super) fn set(&mut self, slot: Slot, value: &Val) {
+        let value = &self.as_variable(slot, value);
         let value = if let Val::Atom(atom) = value { atom.named(&self.name_of(slot)).into() } else { value.clone() };
         self.frame().slots.insert(slot, Binding::Known(value));
     }
@@ -87,7 +94,10 @@ impl Flattener<'_> {
         *path.iter().fold(&mut value, Val::field) = part;
         match self.frame().slots[&slot].clone() {
             Binding::Known(_) => self.set(slot, &value),
-            Binding::Pinned(pin) => self.write(&pin, &value)?,
+            Binding::Pinned(pin) => {
+                let value = self.as_variable(slot, &value);
+                self.write(&pin, &value)?;
+            }
         }
         Ok(())
     }

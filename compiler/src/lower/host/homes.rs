@@ -114,10 +114,11 @@ impl<'p> Host<'_, 'p> {
             Side::Host => transfers.download(text, ty, value.span),
             Side::Device => transfers.upload(text, ty, value.span),
         };
-        match function {
+        let moved = match function {
             Some(name) => self.call_generated(value.span, name, vec![value]),
             None => value,
-        }
+        };
+        if side == Side::Host { self.with_never(moved, ty) } else { moved }
     }
 
     fn type_on(&self, slot: Slot, side: Side) -> Type {

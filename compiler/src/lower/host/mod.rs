@@ -6,6 +6,7 @@
 
 mod calls;
 mod homes;
+mod never;
 mod terms;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};

@@ -4,6 +4,7 @@ use heddle_calculus::term::{Comprehension, Field, Form, Pattern, Slot, Term};
 use heddle_calculus::{Code, Diagnostic, Scalar, Type, Value};
 
 use super::homes::{Home, bind, can_reside, field_of, part};
+use super::never::for_ever;
 use super::{Fact, Host, Rewritten, Side, after};
 use crate::lower::flatten::{Head, Kind, bound, free};
 use crate::lower::items::Item;
@@ -164,8 +165,8 @@ impl<'p> Host<'_, 'p> {
                     slots.iter().map(|&slot| Some((slot, self.kind_of_variable(slot)?))).collect::<Option<Vec<_>>>();
                 let inputs =
                     inputs.ok_or_else(|| crate::lower::fault(term.span, "it uses a function that is not known"))?;
-                let locals = &self.scope().source.locals;
-                self.flattener.block(term, locals, &inputs, ty)?
+                let variables = (&self.scope().source.locals[..], self.scope().types);
+                self.flattener.block(term, variables, &inputs, ty)?
             }
         };
         self.blocks.insert(term, name.clone());
@@ -174,8 +175,7 @@ impl<'p> Host<'_, 'p> {
         if *ty != Type::Never {
             return Ok((call, ty));
         }
-        let for_ever = Form::While(Term::value(term.span, Value::Unit).into());
-        Ok((after(vec![call], Term::new(term.span, for_ever, vec![Term::value(term.span, Scalar::Bool(true))])), ty))
+        Ok((after(vec![call], for_ever(term.span)), ty))
     }
 
     fn sequence(&mut self, term: &'p Term, side: Side, ty: &Type) -> Rewritten {

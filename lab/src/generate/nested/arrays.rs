@@ -1,27 +1,42 @@
-//! Arrays, and lawful operators to fold them with.
+//! Arrays, and operators to fold them with.
 
 use super::{Nested, Ty};
 use crate::generate::text::{Expr, atom, block, call, commas, loose};
 
-/// An operator on integers with its unit, and whether it commutes.
-const OPERATORS: [(&str, &str, bool); 5] = [
-    ("$a + $b", "0", true),
-    ("max($a, $b)", "i32::MIN", true),
-    ("$a ^ $b", "0", true),
-    ("$a | $b | 0", "0", true),
-    ("if $b != 0 { $b } else { $a }", "0", false),
+/// Operators with their units, the lawful ones first. The others are not associative, or have a unit that is not
+/// neutral, or trap or loop on some operands; some show that only on rare data.
+const ON_INTEGERS: [(&str, &str); 16] = [
+    ("$a + $b", "0"),
+    ("max($a, $b)", "i32::MIN"),
+    ("$a ^ $b", "0"),
+    ("$a | $b | 0", "0"),
+    ("if $b != 0 { $b } else { $a }", "0"),
+    ("if $b < $a { $b } else { $a }", "3"),
+    ("$a * $b", "1"),
+    ("{ var x = $a; var y = $b; while y != 0 { let rest = x % y; x = y; y = rest; } x }", "0"),
+    ("$a + $b", "i32::MAX - 9"),
+    ("if $b != 0 { $b } else { $a }", "5"),
+    ("$a - $b", "0"),
+    ("if $b > 0 { $a + 1 } else { $a }", "0"),
+    ("if $b == 7 { $a } else { $a + $b }", "0"),
+    ("($a * 3 + $b) & 1023", "1"),
+    ("$a + 60 / ($b + 1) + [0, 1, 4, 9, 16, 25, 36, 49][$b]", "0"),
+    ("{ var x = $a; while x != $b & 7 { x = (x + 1) % 8; } x + 8 }", "0"),
 ];
+const ON_FLOATS: [(&str, &str); 5] = [
+    ("$a + $b", "0.0f64"),
+    ("$a + $b", "-0.0f64"),
+    ("max($a, $b)", "1.0f64"),
+    ("$a - $b", "0.0f64"),
+    ("if $b > 0.0 { $a + 1.0 } else { $a }", "0.0f64"),
+];
+const ON_TRUTHS: [(&str, &str); 4] =
+    [("$a || $b", "false"), ("$a && $b", "true"), ("$a != $b", "true"), ("!$a || $b", "false")];
+const ON_ARRAYS: [&str; 4] =
+    ["concat($a, $b)", "concat($b, $a)", "concat($a, concat($b, $b))", "if len($b) > len($a) { $b } else { $a }"];
 
 fn empty(element: &Ty) -> Expr {
     loose(format!("{{ let none: [{element}] = []; none }}"))
-}
-
-/// Whether it has an operator that commutes.
-fn is_flat(ty: &Ty) -> bool {
-    match ty {
-        Ty::Pair(parts) => parts.iter().all(is_flat),
-        _ => !matches!(ty, Ty::Node | Ty::Array(_)),
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -62,7 +77,7 @@ impl Nested<'_, '_> {
 
     pub(super) fn array(&mut self, element: &Ty, depth: u32) -> Expr {
         let (ty, nests) = (element.array(), u32::from(matches!(element, Ty::Array(_))));
-        let (pairs, is_flat) = (u32::from(matches!(element, Ty::Pair(_))), u32::from(is_flat(element)));
+        let pairs = u32::from(matches!(element, Ty::Pair(_)));
         let ways = [
             (30, Way::Comprehension),
             (4, Way::Listed),
@@ -72,7 +87,7 @@ impl Nested<'_, '_> {
             (8 * pairs, Way::Zip),
             (4 * nests, Way::Partition),
             (2, Way::Scatter),
-            (3 * is_flat, Way::ByIndex),
+            (3, Way::ByIndex),
             (1, Way::Table),
             (1, Way::Empty),
         ];
@@ -85,7 +100,7 @@ impl Nested<'_, '_> {
             (Way::Concat, _) => call("concat", [self.term(&ty, depth), self.term(&ty, depth)]),
             (Way::Flatten, _) => call("flatten", [self.term(&ty.array(), depth + 1)]),
             (Way::Scan, _) => {
-                let [op, unit] = self.operator(element, false);
+                let [op, unit] = self.operator(element);
                 call("scan", [op, unit, self.term(&ty, depth)])
             }
             (Way::Zip, Ty::Pair(parts)) => self.over(&parts[0], depth, |this, name| {
@@ -100,7 +115,7 @@ impl Nested<'_, '_> {
                 call("scatter", [atom(name), atom(targets), this.mapped(name, element, element, depth)])
             }),
             (Way::ByIndex, _) => self.over(element, depth, |this, name| {
-                let ([op, unit], count) = (this.operator(element, true), this.choices.pick(&[2, 1, 5]));
+                let ([op, unit], count) = (this.operator(element), this.choices.pick(&[2, 1, 5]));
                 let targets =
                     atom(format!("[(key & 7) % {count} for key in {}]", this.mapped(name, element, &Ty::Int, 1)));
                 call("reduce_by_index", [op, unit, atom(count), targets, atom(name)])
@@ -167,31 +182,31 @@ impl Nested<'_, '_> {
     }
 
     /// An operator and its unit.
-    pub(super) fn operator(&mut self, ty: &Ty, commutes: bool) -> [Expr; 2] {
-        let (combined, unit) = self.part("operator", |this| this.combined(ty, ["a", "b"].map(str::to_owned), commutes));
+    pub(super) fn operator(&mut self, ty: &Ty) -> [Expr; 2] {
+        let (combined, unit) = self.part("operator", |this| this.combined(ty, ["a", "b"].map(str::to_owned)));
         [loose(format!("|a: {ty}, b: {ty}| {combined}")), loose(unit)]
     }
 
-    fn combined(&mut self, ty: &Ty, [a, b]: [String; 2], commutes: bool) -> (String, String) {
-        let mut part = |ty: &Ty, field: &str| self.combined(ty, [&a, &b].map(|it| format!("{it}.{field}")), commutes);
+    fn combined(&mut self, ty: &Ty, [a, b]: [String; 2]) -> (String, String) {
+        let mut part = |ty: &Ty, field: &str| self.combined(ty, [&a, &b].map(|whole| format!("{whole}.{field}")));
+        let filled = |text: &str| text.replace("$a", &a).replace("$b", &b);
         let (text, unit) = match ty {
             Ty::Pair(parts) => {
-                let (first, second) = (part(&parts[0], "0"), part(&parts[1], "1"));
+                let first = part(&parts[0], "0");
+                let second = part(&parts[1], "1");
                 return (format!("({}, {})", first.0, second.0), format!("({}, {})", first.1, second.1));
             }
             Ty::Node => {
-                let (key, kids) = (part(&Ty::Int, "key"), part(&Ty::Int.array(), "kids"));
+                let key = part(&Ty::Int, "key");
+                let kids = part(&Ty::Int.array(), "kids");
                 let node = |key, kids| format!("Node {{ key: {key}, kids: {kids} }}");
                 return (node(key.0, kids.0), node(key.1, kids.1));
             }
-            Ty::Array(element) => return (format!("concat({a}, {b})"), empty(element).to_string()),
-            Ty::Float => ("$a + $b", "0.0f64"),
-            Ty::Bool => self.choices.pick(&[("$a || $b", "false"), ("$a && $b", "true")]),
-            Ty::Int => {
-                let suitable: Vec<_> = OPERATORS.iter().filter(|it| it.2 || !commutes).map(|it| (it.0, it.1)).collect();
-                self.choices.pick(&suitable)
-            }
+            Ty::Array(element) => return (filled(self.choices.pick(&ON_ARRAYS)), empty(element).to_string()),
+            Ty::Float => self.choices.pick(&ON_FLOATS),
+            Ty::Bool => self.choices.pick(&ON_TRUTHS),
+            Ty::Int => self.choices.pick(&ON_INTEGERS),
         };
-        (text.replace("$a", &a).replace("$b", &b), unit.to_owned())
+        (filled(text), unit.to_owned())
     }
 }

@@ -1,8 +1,8 @@
 //! Programs with no kernels of their own, whose work is nested data parallelism in `on device` blocks.
 //!
-//! Terms are made by their type. Every operator is lawful and every float is a small whole number, so that the lowered
-//! program must give exactly the source's value. The host's code is made by the same rules, and passes arrays from block
-//! to block through variables, loops, functions and closures.
+//! Terms are made by their type. Every float is a small whole number, so that the lowered program must give exactly the
+//! source's value, whatever laws its operators break. The host's code is made by the same rules, and passes arrays from
+//! block to block through variables, loops, functions and closures.
 
 mod arrays;
 mod statements;

@@ -48,7 +48,7 @@ impl Nested<'_, '_> {
                 Way::Element => this.element(ty, inner),
                 Way::Part => this.term(&Ty::Pair(Box::new([Ty::Int, ty.clone()])), inner).postfix(".1"),
                 Way::Reduce => {
-                    let [op, unit] = this.operator(ty, false);
+                    let [op, unit] = this.operator(ty);
                     call("reduce", [op, unit, this.term(&ty.array(), depth)])
                 }
                 Way::Function => this.function(ty, inner, false),

@@ -1,6 +1,7 @@
 //! What the flattener knows of a value: its structure, and for each scalar in it how an instance comes by that.
 
 mod atom;
+mod never;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -36,6 +37,21 @@ pub enum Head {
     Constant(usize),
     /// An operator that the device can accumulate with. Its `+` wraps.
     Accumulation(Prim),
+    /// The [guess](super::guess) of the function that is its one part.
+    Guess,
+    /// The [type `!`](never), which has no parts.
+    Never,
+}
+
+impl Head {
+    /// Where a field is among the parts.
+    pub fn position(&self, field: &Field) -> Option<usize> {
+        match (self, field) {
+            (Self::Struct(ty), Field::Named(name)) => ty.position(name),
+            (_, Field::Position(position)) => Some(*position),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -96,7 +112,8 @@ impl Kind {
                 it.fields.iter().map(|it| Self::of(&it.1)).collect::<Option<_>>()?,
             ),
             Type::Array(element, extents) => Self::Array(Box::new(Self::of(element)?), extents.rank()),
-            Type::Never | Type::Buffer(_) => Self::Group(Head::Tuple, Vec::new()),
+            Type::Never => Self::Group(Head::Never, Vec::new()),
+            Type::Buffer(_) => Self::Group(Head::Tuple, Vec::new()),
             Type::Function(_) => return None,
         })
     }
@@ -114,6 +131,14 @@ impl Kind {
                 let shape = vec![Atom::count(0); extents_of(*rank)];
                 Array { shape, ..Array::listed((**element).clone(), Vec::new()) }.into()
             }
+        }
+    }
+
+    pub fn holds_float(&self) -> bool {
+        match self {
+            Self::Scalar(ty) => ty.is_float(),
+            Self::Group(_, parts) => parts.iter().any(Self::holds_float),
+            Self::Array(element, _) => element.holds_float(),
         }
     }
 
@@ -155,11 +180,8 @@ impl Val {
     }
 
     pub fn field(&mut self, field: &Field) -> &mut Self {
-        match (self, field) {
-            (Self::Group(Head::Struct(ty), parts), Field::Named(name)) => &mut parts[ty.position(name).unwrap_or(0)],
-            (Self::Group(_, parts), Field::Position(position)) => &mut parts[*position],
-            _ => unreachable!("the checker saw this field"),
-        }
+        let Self::Group(head, parts) = self else { unreachable!("the checker saw a tuple or a struct") };
+        &mut parts[head.position(field).expect("the checker saw this field")]
     }
 
     pub fn kind(&self) -> Kind {

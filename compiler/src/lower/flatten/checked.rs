@@ -1,0 +1,197 @@
+//! Folds whose operator is not known to allow every bracketing. They give the value of the fold in order all the same.
+//!
+//! The *prefixes* of a segment `x` are `p[0] = unit` and `p[i + 1] = op(p[i], x[i])`. They are found in four steps:
+//!
+//! 1. A parallel scan [guesses](super::guess) them, as if the operator were associative.
+//! 2. A thread for each element tests that its own equation holds, bit for bit. If all do, then by induction on `i` the
+//!    guess is right, whatever laws the operator has. An operator that is proved associative needs no test, except that
+//!    its floats have stayed finite.
+//! 3. If any test fails, a thread for each segment works the prefixes out in order.
+//! 4. If the operator may trap, it is applied for real to each prefix and its element. The prefixes are right up to the
+//!    first trap of the source, so this traps just if the source does.
+//!
+//! So any associative operator runs in parallel, and so does any other on data that does not show the difference.
+
+use std::rc::Rc;
+
+use heddle_calculus::{Permission, ScalarType};
+
+use super::emit::Effect;
+use super::laws::Operator;
+use super::levels::Level;
+use super::value::{Array, Atom, Head, ROOT, Table, Val};
+use super::{Action, Flattened, Flattener, Reductions, Stop};
+
+/// The prefixes of each segment of a level, as they are being found.
+struct Prefixes<'a> {
+    operator: &'a Operator,
+    unit: &'a Val,
+    level: &'a Level,
+    /// One for each scalar of a prefix.
+    buffers: Vec<String>,
+}
+
+impl Prefixes<'_> {
+    /// What the buffers hold for each element.
+    fn table(&self) -> Table {
+        let space = self.level.space;
+        let atoms = self.unit.atoms();
+        let columns = atoms.iter().zip(&self.buffers).map(|(atom, buffer)| Atom::column(atom.ty, buffer, space));
+        Table { space, element: self.unit.with_atoms(columns) }
+    }
+}
+
+impl<'p> Flattener<'p> {
+    /// With the name of the kernel that does the most of it.
+    pub(super) fn checked_reduce(
+        &mut self,
+        operator: &Operator,
+        unit: &Val,
+        elements: &Rc<Array>,
+    ) -> Flattened<(Val, Option<String>)> {
+        let level = self.enter(elements)?;
+        let mut arguments = vec![operator.function.clone(), unit.clone(), level.array(level.element.clone()).into()];
+        if !self.applies_in_thread(&operator.function, &level)? {
+            let method = if operator.is_associative && !operator.may_trap { "reduced" } else { "reduced_in_order" };
+            return Ok((self.call_prelude(method, &arguments)?, None));
+        }
+        let (prefix, kernel) = self.prefixes(operator, unit, &level)?;
+        arguments.push(level.array(prefix).into());
+        Ok((self.call_prelude("after_last", &arguments)?, kernel))
+    }
+
+    pub(super) fn checked_scan(&mut self, operator: &Operator, unit: &Val, elements: &Rc<Array>) -> Flattened {
+        let level = self.enter(elements)?;
+        if !self.applies_in_thread(&operator.function, &level)? {
+            let method = if operator.is_associative && !operator.may_trap { "scanned" } else { "scanned_in_order" };
+            let elements = level.array(level.element.clone()).into();
+            return self.call_prelude(method, &[operator.function.clone(), unit.clone(), elements]);
+        }
+        Ok(level.array(self.prefixes(operator, unit, &level)?.0).into())
+    }
+
+    /// Each element's prefix, and the name of the kernel that stores the guess.
+    fn prefixes(&mut self, operator: &Operator, unit: &Val, level: &Level) -> Flattened<(Val, Option<String>)> {
+        let buffers = unit.atoms().iter().map(|atom| self.allocate("prefixes", atom.ty, level.space)).collect();
+        let prefixes = Prefixes { operator, unit, level, buffers };
+        let guessing = match operator.may_trap {
+            true => Val::Group(Head::Guess, vec![operator.function.clone()]),
+            false => operator.function.clone(),
+        };
+        if !self.applies_in_thread(&guessing, level)? {
+            self.find_in_order(&prefixes)?;
+            return Ok((prefixes.table().element, None));
+        }
+        let guess = self.regrouped_prefix(&guessing, unit, level)?;
+        let kernel = self.within(level.space, |this| {
+            this.store(&prefixes, &Atom::index(level.space), &guess, Permission::Mut)?;
+            this.name_kernel("guess_prefixes")
+        })?;
+        if !operator.is_associative || operator.rounds {
+            let doubt = self.new_flag("doubt");
+            self.within(level.space, |this| match operator.is_associative {
+                true => this.test_finiteness(&guess, &doubt),
+                false => this.test_equations(&prefixes, &doubt),
+            })?;
+            self.if_raised(&doubt, |this| this.find_in_order(&prefixes))?;
+        }
+        self.close()?;
+        let prefix = prefixes.table().element;
+        if operator.may_trap {
+            let apply = |this: &mut Self| this.call(&operator.function, &[prefix.clone(), level.element.clone()]);
+            self.within(level.space, |this| this.unless_last(&level.rank(), level, &apply))?;
+        }
+        Ok((prefix, Some(kernel)))
+    }
+
+    fn store(&mut self, prefixes: &Prefixes<'_>, at: &Atom, prefix: &Val, permission: Permission) -> Flattened<()> {
+        for (buffer, atom) in prefixes.buffers.iter().zip(prefix.atoms()) {
+            self.statement(&format!("{buffer}[$0] = $1;"), &[at, &atom])?;
+            self.kernel()?.writes.push((buffer.clone(), permission));
+        }
+        Ok(())
+    }
+
+    /// A scan never applies its operator to the last element of a segment.
+    fn unless_last(&mut self, rank: &Atom, level: &Level, action: Action<'_, 'p>) -> Flattened<()> {
+        let has_next = Atom::formula(ScalarType::Bool, "$0 < $1 - 1", &[rank, &level.len]);
+        let for_effect = |this: &mut Self| action(this).map(|_| Val::unit());
+        let in_thread = |this: &mut Self| this.native_branch(&has_next, &[], [&for_effect, &|_| Ok(Val::unit())]);
+        self.confined_to_thread(&in_thread).map(drop)
+    }
+
+    /// Runs an action that is known to fit a thread.
+    fn confined_to_thread(&mut self, action: Action<'_, 'p>) -> Flattened {
+        self.natively_or(Reductions::Loop, action, &|_| Err(Stop::Unfit))
+    }
+
+    fn test_finiteness(&mut self, guess: &Val, doubt: &str) -> Flattened<()> {
+        for float in guess.atoms().iter().filter(|atom| atom.ty.is_float()) {
+            self.raise_if(doubt, &format!("!(abs($0) <= {}::MAX)", float.ty), &[float])?;
+        }
+        Ok(())
+    }
+
+    fn test_equations(&mut self, prefixes: &Prefixes<'_>, doubt: &str) -> Flattened<()> {
+        let Prefixes { operator, level, .. } = prefixes;
+        let table = prefixes.table();
+        self.close()?;
+        self.unless_last(&level.rank(), level, &|this| {
+            let (wanted, has_lasted) =
+                this.guess(&operator.function, &[table.element.clone(), level.element.clone()])?;
+            let next = this.anchored(&Atom::index(level.space).plus(&Atom::count(1)))?;
+            let mut is_right = has_lasted;
+            for (wanted, got) in wanted.atoms().iter().zip(&this.gather(&table, &next)?.atoms()) {
+                let test = if got.ty.is_float() { "$0 & (to_bits($1) == to_bits($2))" } else { "$0 & ($1 == $2)" };
+                is_right = this.define(ScalarType::Bool, test, &[&is_right, wanted, got], Effect::None)?;
+            }
+            this.raise_if(doubt, "!$0", &[&is_right]).map(|()| Val::unit())
+        })?;
+        self.name_kernel("test_prefixes").map(drop)
+    }
+
+    fn find_in_order(&mut self, prefixes: &Prefixes<'_>) -> Flattened<()> {
+        let Prefixes { operator, unit, level, .. } = *prefixes;
+        let elements = Table { space: level.space, element: level.element.clone() };
+        let in_thread = |this: &mut Self| {
+            let total = this.pin("total", unit)?;
+            this.counting("k", [&Atom::count(0), &level.len, &Atom::count(1)], |this, rank| {
+                let at = level.start.plus(&rank);
+                let prefix = this.read(&total)?;
+                this.store(prefixes, &at, &prefix, Permission::Checked)?;
+                this.unless_last(&rank, level, &|this| {
+                    let element = this.gather(&elements, &at)?;
+                    let next = this.call(&operator.function, &[prefix.clone(), element])?;
+                    this.write(&total, &next).map(|()| Val::unit())
+                })
+            })?;
+            Ok(Val::unit())
+        };
+        let segments = if level.outer == ROOT { self.new_space("1", None) } else { level.outer };
+        self.close()?;
+        self.within(segments, |this| {
+            this.confined_to_thread(&in_thread)?;
+            this.name_kernel("fold_in_order")?;
+            this.close()
+        })
+    }
+
+    /// A cell by which threads tell the host that something rare has happened.
+    pub(super) fn new_flag(&mut self, stem: &str) -> String {
+        let [flag] = self.host_let([(stem, "global [i32]")], "alloc global [i32; 1]");
+        flag
+    }
+
+    pub(super) fn raise_if(&mut self, flag: &str, condition: &str, operands: &[&Atom]) -> Flattened<()> {
+        self.statement(&format!("if {condition} {{ accum_or({flag}[0], 1); }}"), operands)?;
+        self.kernel().map(|kernel| kernel.writes.push((flag.to_owned(), Permission::Mut)))
+    }
+
+    /// Has the host wait for the flag, and do `rare` only if a thread raised it.
+    pub(super) fn if_raised(&mut self, flag: &str, rare: impl FnOnce(&mut Self) -> Flattened<()>) -> Flattened<()> {
+        let (lines, _) = self.braced(true, rare)?;
+        let [head, end] = [format!("if download({flag})[0] != 0 {{"), "}".to_owned()].map(|text| self.line(text, &[]));
+        self.host_scope().lines.extend([head].into_iter().chain(lines).chain([end]));
+        Ok(())
+    }
+}
