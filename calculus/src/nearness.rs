@@ -1,44 +1,102 @@
-//! How far apart two values are that may differ in the rounding of their floats.
+//! Where two values differ, and by how much, if their floats were rounded in different ways.
 
-use crate::{Scalar, Value};
+use crate::{ArrayBuilder, Scalar, Value};
+
+/// A place at which two values differ: they are scalars there, or of different shapes.
+pub struct Difference {
+    /// What the two have there.
+    pub sides: [Value; 2],
+    /// What a third value has there, unless its shape differs on the way.
+    pub third: Option<Value>,
+}
 
 impl Value {
+    /// The parts of a tuple or a struct, or the elements of an array.
+    fn part(&self, position: usize) -> Option<Self> {
+        match self {
+            Self::Tuple(parts) => parts.get(position).cloned(),
+            Self::Struct(structure) => structure.fields.get(position).cloned(),
+            Self::Array(array) => (position < array.shape().cells()).then(|| array.get(position)),
+            _ => None,
+        }
+    }
+
+    /// Whether both have parts, at the same positions. They must be of one type.
+    fn has_shape_of(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Array(one), Self::Array(other)) => one.shape() == other.shape(),
+            _ => matches!(self, Self::Tuple(_) | Self::Struct(_)),
+        }
+    }
+
+    /// Visits in order each place at which this differs from `other`. All three values are of one type.
+    #[doc(hidden)]
+    pub fn each_difference(&self, other: &Self, third: Option<&Self>, visit: &mut dyn FnMut(Difference)) {
+        if !self.has_shape_of(other) {
+            if self != other {
+                visit(Difference { sides: [self.clone(), other.clone()], third: third.cloned() });
+            }
+            return;
+        }
+        let third = third.filter(|third| self.has_shape_of(third));
+        let mut position = 0;
+        while let (Some(own), Some(theirs)) = (self.part(position), other.part(position)) {
+            own.each_difference(&theirs, third.and_then(|third| third.part(position)).as_ref(), visit);
+            position += 1;
+        }
+    }
+
     /// The largest difference between floats in the same place, or `None` if the values differ in any other way.
     /// It is infinite if just one of two floats is not finite.
     #[doc(hidden)]
     pub fn float_difference(&self, other: &Self) -> Option<f64> {
-        let largest = |mut pairs: &mut dyn Iterator<Item = (Self, Self)>| {
-            Iterator::try_fold(&mut pairs, 0.0, |most: f64, (a, b)| Some(most.max(a.float_difference(&b)?)))
-        };
-        let parts = |a: &[Self], b: &[Self]| {
-            largest(&mut a.iter().cloned().zip(b.iter().cloned())).filter(|_| a.len() == b.len())
-        };
-        match (self, other, self.float().zip(other.float())) {
-            (.., Some(_)) if self == other => Some(0.0),
-            (.., Some((a, b))) => Some(if (a - b).is_nan() { f64::INFINITY } else { (a - b).abs() }),
-            (Self::Tuple(a), Self::Tuple(b), _) => parts(a, b),
-            (Self::Struct(a), Self::Struct(b), _) => parts(&a.fields, &b.fields),
-            (Self::Array(a), Self::Array(b), _) if a.shape() == b.shape() => largest(&mut a.iter().zip(b.iter())),
-            _ => (self == other).then_some(0.0),
-        }
+        let mut largest = Some(0.0f64);
+        self.each_difference(other, None, &mut |Difference { sides: [one, other], .. }| {
+            let distance = one.float().zip(other.float()).map(|(one, other)| (one.value - other.value).abs());
+            let distance = distance.map(|distance| if distance.is_nan() { f64::INFINITY } else { distance });
+            largest = largest.zip(distance).map(|(largest, distance)| largest.max(distance));
+        });
+        largest
     }
 
-    /// The largest magnitude of a finite float in it.
+    /// The same value with `change` applied to each of its floats.
     #[doc(hidden)]
-    pub fn float_magnitude(&self) -> f64 {
-        match self {
-            Self::Tuple(parts) => parts.iter().map(Self::float_magnitude).fold(0.0, f64::max),
-            Self::Struct(it) => it.fields.iter().map(Self::float_magnitude).fold(0.0, f64::max),
-            Self::Array(it) => it.iter().map(|element| element.float_magnitude()).fold(0.0, f64::max),
-            _ => self.float().filter(|it| it.is_finite()).map_or(0.0, f64::abs),
+    pub fn map_floats(&self, change: &mut dyn FnMut(Float) -> f64) -> Self {
+        match (self, self.float()) {
+            (Self::Scalar(Scalar::F32(_)), Some(float)) => (change(float) as f32).into(),
+            (_, Some(float)) => change(float).into(),
+            (Self::Tuple(parts), _) => Self::tuple(parts.iter().map(|part| part.map_floats(change))),
+            (Self::Struct(structure), _) => {
+                let fields = structure.fields.iter().map(|field| field.map_floats(change));
+                Self::structure(structure.ty.clone(), fields.collect())
+            }
+            (Self::Array(array), _) => {
+                let elements: ArrayBuilder = array.iter().map(|element| element.map_floats(change)).collect();
+                let changed = elements.finish().and_then(|elements| elements.reshaped(*array.shape()));
+                changed.expect("it has as many elements as before").into()
+            }
+            _ => self.clone(),
         }
     }
 
-    fn float(&self) -> Option<f64> {
+    /// The float that it is.
+    #[doc(hidden)]
+    pub fn float(&self) -> Option<Float> {
         match *self {
-            Self::Scalar(Scalar::F32(x)) => Some(x.into()),
-            Self::Scalar(Scalar::F64(x)) => Some(x),
+            Self::Scalar(Scalar::F32(value)) => {
+                Some(Float { value: value.into(), epsilon: f32::EPSILON.into(), largest: f32::MAX.into() })
+            }
+            Self::Scalar(Scalar::F64(value)) => Some(Float { value, epsilon: f64::EPSILON, largest: f64::MAX }),
             _ => None,
         }
     }
+}
+
+/// A float of either width, with the bounds of its type.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub struct Float {
+    pub value: f64,
+    pub epsilon: f64,
+    pub largest: f64,
 }

@@ -78,7 +78,8 @@ impl Scene<'_> {
             Cause::Divide => (Code::Divide, cause.to_string()),
             Cause::Assert => (Code::Assert, cause.to_string()),
             Cause::DivergentBarrier => (Code::StuckSync, cause.to_string()),
-            Cause::LogFull => (Code::Memory, cause.to_string()),
+            Cause::Endless => (Code::Steps, cause.to_string()),
+            Cause::LogFull | Cause::NoRoomForRaces => (Code::Memory, cause.to_string()),
             _ => (Code::Launch, cause.to_string()),
         };
         let failure = Diagnostic::new(code, message);
@@ -86,6 +87,13 @@ impl Scene<'_> {
             Cause::LogFull => failure.advise(
                 "look for a loop that waits for a lane of its own warp or for a later block, which cannot run \
                  meanwhile; or use `--on sim`, which keeps no log; or raise `--max-memory`",
+            ),
+            Cause::NoRoomForRaces => failure.advise(
+                "raise `--max-memory`: each cell of a `checked` buffer takes 8 bytes if it is written, and 16 if read",
+            ),
+            Cause::Endless => failure.advise(
+                "on the simulator, a loop that waits for a lane of its own warp or for a later block never ends, \
+                 since that cannot run meanwhile",
             ),
             Cause::OutOfInstructions => failure.advise(
                 "look for a loop without end, or raise `--max-steps`; on the simulator, a loop that waits for a lane \

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::num::NonZeroUsize;
+use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
@@ -10,11 +11,14 @@ use heddle_gpu_sim::ir::Site;
 use heddle_gpu_sim::{
     AtomicLog, Counters, Estimate, L2Cache, Launch, Machine, Memory, Model, Occupancy, Simulator, Speeds, Timing,
 };
-use heddle_interpreter::{self as interpreter, Argument, Device, DeviceLaunch, ThreadId};
+use heddle_interpreter::{self as interpreter, Argument, Device, DeviceLaunch, Order};
 
 use crate::codegen::{Compiled, compile, padded};
 use crate::explain::Scene;
 use crate::{Launching, Probe, WarpId};
+
+/// What is kept of each launch, with its estimate's bounds and its places in the other lists.
+const BYTES_OF_A_RECORD: usize = size_of::<LaunchRecord>() + 256;
 
 /// Hears how far the simulator has come.
 pub trait Progress: Sync {
@@ -33,9 +37,9 @@ pub struct SimulationOptions<'a> {
     /// The most warp instructions, over all launches.
     #[doc(hidden)]
     pub max_instructions: u64,
-    /// To get [`Simulation::orders`], the most accumulations and atomics that it may hold.
+    /// Whether to keep [`Simulation::orders`].
     #[doc(hidden)]
-    pub max_logged: Option<usize>,
+    pub logs: bool,
     /// Who to tell.
     #[doc(hidden)]
     pub progress: Option<&'a dyn Progress>,
@@ -57,7 +61,7 @@ impl Default for SimulationOptions<'_> {
         Self {
             jobs: NonZeroUsize::MIN,
             max_instructions: u64::MAX,
-            max_logged: None,
+            logs: false,
             progress: None,
             probe: None,
             stop: None,
@@ -129,7 +133,9 @@ pub struct Simulation<'a> {
     options: SimulationOptions<'a>,
     kernels: Vec<ReadyKernel>,
     launches: Vec<LaunchRecord>,
-    orders: Vec<Vec<ThreadId>>,
+    orders: Vec<Box<Order>>,
+    /// What `launches`, `orders` and `resident` take.
+    held_bytes: usize,
     issued: u64,
     warp_size: u32,
     failed_warp: Option<WarpId>,
@@ -166,6 +172,7 @@ impl<'a> Simulation<'a> {
             kernels,
             launches: Vec::new(),
             orders: Vec::new(),
+            held_bytes: 0,
             issued: 0,
             warp_size: machine.warp,
             failed_warp: None,
@@ -221,8 +228,14 @@ impl<'a> Simulation<'a> {
 
     /// For each launch, one that failed too, the thread of each accumulation and atomic in turn, if that was asked for.
     #[doc(hidden)]
-    pub fn orders(&self) -> &[Vec<ThreadId>] {
+    pub fn orders(&self) -> &[Box<Order>] {
         &self.orders
+    }
+
+    /// The bytes of what it keeps about the launches.
+    #[doc(hidden)]
+    pub fn held_bytes(&self) -> usize {
+        self.held_bytes
     }
 }
 
@@ -255,13 +268,21 @@ fn pass_arguments<'a>(arguments: Vec<Argument<'a>>, launch: &mut Launch<'a>, res
 impl Device for Simulation<'_> {
     fn run(
         &mut self,
-        DeviceLaunch { kernel, blocks, arguments, span, callers, .. }: DeviceLaunch<'_>,
+        DeviceLaunch { kernel, blocks, arguments, span, callers, room, .. }: DeviceLaunch<'_>,
     ) -> Result<(), Diagnostic> {
         let (ready, options) = (&mut self.kernels[kernel], &mut self.options);
         let progress = options.progress;
         let advance = |blocks| progress.into_iter().for_each(|it| it.advance(blocks));
-        let mut log = options.max_logged.map(|room| AtomicLog { threads: Vec::new(), room });
+        self.held_bytes += BYTES_OF_A_RECORD;
+        let room = room.checked_sub(self.held_bytes).ok_or_else(|| {
+            let message = format!("the records of {} launches have outgrown the memory allowed", self.launches.len());
+            Diagnostic::new(Code::Memory, message)
+        })?;
+        // The log gets a quarter of the room, since it doubles as it grows.
+        let for_log = if options.logs { room / 4 } else { 0 };
+        let mut log = options.logs.then(|| AtomicLog { threads: Vec::new(), room: for_log / size_of::<Range<u32>>() });
         let mut launch = Launch::new(blocks);
+        launch.room = room - for_log;
         launch.jobs = options.jobs;
         launch.stop = options.stop;
         launch.model = options.model;
@@ -278,9 +299,9 @@ impl Device for Simulation<'_> {
         let began = Instant::now();
         let ended = ready.simulator.run(launch);
         let elapsed = began.elapsed();
-        if let Some(AtomicLog { threads, room }) = log {
-            options.max_logged = Some(room.saturating_sub(threads.len()));
-            self.orders.push(threads.into_iter().map(|it| ThreadId { block: it.block, thread: it.thread }).collect());
+        if let Some(AtomicLog { threads, .. }) = log {
+            self.held_bytes += size_of_val(&threads[..]);
+            self.orders.push(threads.into());
         }
         if let Some((_, thread)) = ended.as_ref().err().and_then(|fault| fault.place) {
             self.failed_warp =

@@ -47,6 +47,10 @@ pub enum Cause {
     DivergentBarrier,
     #[error("the launch has not ended within the instructions allowed")]
     OutOfInstructions,
+    #[error("this loop never ends: its block has come back to an earlier state")]
+    Endless,
+    #[error("the record of accesses that finds races has outgrown the memory allowed")]
+    NoRoomForRaces,
     #[error("the log of atomics has outgrown the memory allowed")]
     LogFull,
     /// This and the faults up to `Spins` come only from PTX. There, offsets and `indices` count bytes.

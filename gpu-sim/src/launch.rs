@@ -1,6 +1,7 @@
 //! The simulator's front door: a kernel made ready for a machine, a launch of it, and what comes back.
 
 use std::num::NonZeroUsize;
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
@@ -11,7 +12,7 @@ use crate::engine::{self, Code, Following};
 use crate::ir::{self, Invalid, Kernel, Mode, Position, Site, Space};
 use crate::model::Spread;
 use crate::timing::{Course, Device, Inbox, Name, Plan};
-use crate::{Cause, Counters, Estimate, Fault, L2Cache, Machine, Model, Occupancy, Profile, Speeds, Thread, Watcher};
+use crate::{Cause, Counters, Estimate, Fault, L2Cache, Machine, Model, Occupancy, Profile, Speeds, Watcher};
 
 /// A buffer's cells, side by side in native byte order and padded to whole words.
 #[derive(Debug)]
@@ -39,6 +40,8 @@ pub struct Launch<'a> {
     pub jobs: NonZeroUsize,
     /// The most warp instructions. No limit to begin with.
     pub max_instructions: u64,
+    /// The most bytes that it may keep to find races. No limit to begin with.
+    pub room: usize,
     /// Where to log the atomics, up to the end or to the fault. With a log, one worker runs the blocks.
     pub log: Option<&'a mut AtomicLog>,
     /// Called now and then, from any worker, with the number of blocks that have ended since its last call.
@@ -64,6 +67,7 @@ impl<'a> Launch<'a> {
             buffers: Vec::new(),
             jobs: NonZeroUsize::MIN,
             max_instructions: u64::MAX,
+            room: usize::MAX,
             log: None,
             progress: None,
             watcher: None,
@@ -89,10 +93,19 @@ impl<'a> Launch<'a> {
 /// The order in which a launch's atomics took effect.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct AtomicLog {
-    /// The thread of each atomic in turn.
-    pub threads: Vec<Thread>,
-    /// The most that it may hold. One more is a fault.
+    /// The thread of each atomic in turn, as ranges of numbers that count through the grid, which has under 2^32.
+    pub threads: Vec<Range<u32>>,
+    /// The most ranges that it may hold. One more is a fault.
     pub room: usize,
+}
+
+impl AtomicLog {
+    pub(crate) fn push(&mut self, thread: u32) {
+        match self.threads.last_mut() {
+            Some(last) if last.end == thread => last.end += 1,
+            _ => self.threads.push(thread..thread + 1),
+        }
+    }
 }
 
 /// What a launch did.

@@ -11,6 +11,17 @@ pub struct ThreadId {
     pub thread: u32,
 }
 
+impl ThreadId {
+    /// Its number when the threads of a grid are counted block by block. A grid has under 2^31.
+    pub(crate) fn number(self, block_size: u32) -> u32 {
+        self.block as u32 * block_size + self.thread
+    }
+
+    pub(crate) fn numbered(number: u32, block_size: u32) -> Self {
+        Self { block: (number / block_size).into(), thread: number % block_size }
+    }
+}
+
 /// Whatever can take a step. As text: `host`, `queue`, `b3`, `b3.w1` and `b3.t40`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[allow(missing_docs)]

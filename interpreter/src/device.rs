@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use heddle_calculus::{BufferRef, Diagnostic, Packed, Scalar, Span, Value};
 
-use crate::store::Cells;
+use crate::recurrence::FIRST_WATCHED_STEP;
+use crate::store::{Cells, Stores, out_of_memory};
 use crate::thread::Layer;
-use crate::{Actor, State};
+use crate::{Actor, Rule, State};
 
 /// Calls in the standard library nest less deeply than this.
 const CALLERS_KEPT: usize = 32;
@@ -39,6 +40,8 @@ pub struct DeviceLaunch<'a> {
     pub span: Span,
     /// The sites of the innermost calls that the host is in, from the inside out.
     pub callers: Vec<Span>,
+    /// The bytes of the limit on memory that the host's data leave.
+    pub room: usize,
 }
 
 /// Something that runs whole launches, such as a simulator or a GPU.
@@ -63,8 +66,9 @@ impl State<'_> {
                 self.outcome = self.launch_on(device).err().map(Err);
             }
             let before = self.transfers;
-            if self.step(Actor::Host, &mut ()).is_err() {
-                break;
+            let Ok(step) = self.step(Actor::Host, &mut ()) else { break };
+            if step.rule == Rule::While && self.steps + self.delegated >= FIRST_WATCHED_STEP {
+                self.watch_for_cycle(step, Some(0));
             }
             if self.transfers != before {
                 device
@@ -73,9 +77,30 @@ impl State<'_> {
         }
     }
 
+    /// The bytes that are left once the next launch has its own copy of each shared buffer that it may write.
+    fn room_for_launch(&mut self) -> Result<usize, Diagnostic> {
+        let Some(launch) = self.queue.front().cloned() else { return Ok(0) };
+        let copies = |stores: &Stores| -> usize {
+            let written = launch.arguments.iter().filter_map(|argument| match argument {
+                Value::Buffer(buffer) if buffer.permission.writes() => Some(stores.cells(buffer).layers().0),
+                _ => None,
+            });
+            written.filter(|flat| Arc::strong_count(flat) > 1).map(|flat| size_of_val(flat.words())).sum()
+        };
+        let limit = self.limits.memory;
+        if self.stores.most_alive().saturating_add(copies(&self.stores)) > limit / 2 {
+            self.collect();
+        }
+        self.stores.note(copies(&self.stores));
+        let needed = self.stores.most_alive();
+        limit.checked_sub(needed).ok_or_else(|| out_of_memory(needed, limit).at(launch.span))
+    }
+
     /// The memory is taken out of the stores for the launch, so that writing it copies nothing unless it is shared.
     fn launch_on(&mut self, device: &mut dyn Device) -> Result<(), Diagnostic> {
+        let room = self.room_for_launch()?;
         let Some(launch) = self.queue.pop_front() else { return Ok(()) };
+        self.delegated = self.delegated.saturating_add(launch.block_count() * launch.kernel.block_size());
         let buffers = || {
             launch.arguments.iter().filter_map(|it| if let Value::Buffer(buffer) = it { Some(buffer) } else { None })
         };
@@ -102,6 +127,7 @@ impl State<'_> {
             blocks: launch.blocks,
             arguments: arguments.collect(),
             span: launch.span,
+            room,
             callers: calls.take(CALLERS_KEPT).collect(),
         });
         buffers().zip(taken).for_each(|(buffer, flat)| *self.stores.cells_mut(buffer) = Cells::new(flat));

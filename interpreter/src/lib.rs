@@ -23,6 +23,7 @@
 //! ```
 
 mod actor;
+mod audit;
 mod conform;
 mod device;
 mod explore;
@@ -36,6 +37,7 @@ mod observe;
 mod overlap;
 mod persistent;
 mod read_back;
+mod recurrence;
 mod rules;
 mod schedule;
 mod state;
@@ -52,7 +54,7 @@ pub use inspect::{Activity, NamedBuffer};
 pub use limits::Limits;
 pub use observe::{Access, AccessKind, Observer, PathEntry, Step};
 pub use rules::{Rule, reduction_rules};
-pub use schedule::{Lockstep, Random, Recorded, Replay, Schedule, Sequential};
+pub use schedule::{Lockstep, Order, Random, Recorded, Replay, Schedule, Sequential};
 pub use state::{Outcome, State, Transfers};
-pub use survey::Survey;
+pub use survey::{Nudge, Survey};
 pub use variant::{Absence, Standard, VARIANTS, Variant, combined};

@@ -8,7 +8,7 @@ pub struct Limits {
     pub steps: u64,
     /// The most nested calls. The threads of a block share it.
     pub depth: usize,
-    /// The most bytes of live arrays and buffers. It is tested as they grow, and may be passed by an eighth.
+    /// The most bytes of live arrays and buffers, and of all that a launch keeps. It is tested as they grow, and may be passed by an eighth.
     pub memory: usize,
 }
 

@@ -5,6 +5,9 @@ use std::sync::Arc;
 pub type Map<K, V> = im::OrdMap<K, V>;
 pub type Queue<T> = im::Vector<T>;
 
+/// About what a map takes for an entry that points to a page, with the page's counts of references.
+pub const ENTRY_BYTES: usize = 56;
+
 const PAGE: usize = 32;
 const FEW: usize = 8;
 
@@ -80,6 +83,11 @@ pub struct Paged<T> {
 impl<T: Copy + Default> Paged<T> {
     pub fn is_blank(&self) -> bool {
         self.first.is_none() && self.later.is_none()
+    }
+
+    pub fn bytes(&self) -> usize {
+        let later = self.later.as_ref().map_or(0, |pages| pages.len() * (size_of::<[T; PAGE]>() + ENTRY_BYTES));
+        self.first.as_deref().map_or(0, size_of_val) + later
     }
 
     pub fn get(&self, index: usize) -> T {

@@ -1,5 +1,7 @@
 //! Schedules: who takes the next step.
 
+use std::ops::Range;
+
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
 
@@ -10,6 +12,12 @@ use crate::{Actor, Rule, State, ThreadId};
 pub trait Schedule {
     /// An enabled actor of a state whose run has not ended.
     fn pick(&mut self, state: &State<'_>) -> Actor;
+
+    /// All that it remembers, if its picks follow from that and the state alone. A run that comes back to the same state
+    /// and the same memory is then known never to end.
+    fn memory(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// The earliest block in progress, or else who must step before there is one. The device goes before the host.
@@ -45,6 +53,10 @@ impl Schedule for Lockstep {
         };
         actor
     }
+
+    fn memory(&self) -> Option<u64> {
+        Some(self.next.into())
+    }
 }
 
 /// The lowest thread that can step, until it blocks.
@@ -55,6 +67,10 @@ impl Schedule for Sequential {
     fn pick(&mut self, state: &State<'_>) -> Actor {
         first_block(state)
             .map_or_else(|actor| actor, |block| block.ready().next().unwrap_or_else(|| release_or_lowest(block)))
+    }
+
+    fn memory(&self) -> Option<u64> {
+        Some(0)
     }
 }
 
@@ -106,36 +122,48 @@ impl Schedule for Random {
 #[derive(Clone, Debug)]
 pub struct Recorded<I> {
     actors: I,
+    has_run_out: bool,
     afterwards: Lockstep,
 }
 
 impl<I: Iterator<Item = Actor>> Recorded<I> {
     /// A run stops with an error at the first of `actors` that is not enabled.
     pub fn new(actors: I) -> Self {
-        Self { actors, afterwards: Lockstep::default() }
+        Self { actors, has_run_out: false, afterwards: Lockstep::default() }
     }
 }
 
 impl<I: Iterator<Item = Actor>> Schedule for Recorded<I> {
     fn pick(&mut self, state: &State<'_>) -> Actor {
-        self.actors.next().unwrap_or_else(|| self.afterwards.pick(state))
+        let recorded = self.actors.next();
+        self.has_run_out = recorded.is_none();
+        recorded.unwrap_or_else(|| self.afterwards.pick(state))
+    }
+
+    fn memory(&self) -> Option<u64> {
+        self.afterwards.memory().filter(|_| self.has_run_out)
     }
 }
+
+/// The thread of each accumulation and atomic of a launch in turn, as ranges of numbers that count through the grid.
+pub type Order = [Range<u32>];
 
 /// Another schedule, held to a given order of accumulations and atomics.
 ///
 /// If the order turns out to be impossible, the rest of that launch is left to the other schedule.
 pub struct Replay<'s> {
     base: &'s mut dyn Schedule,
-    orders: &'s [Vec<ThreadId>],
+    orders: Vec<&'s Order>,
     launch: usize,
-    position: usize,
+    /// What is left of the launch's order, after this many of its first range.
+    rest: &'s Order,
+    taken: u32,
 }
 
 impl<'s> Replay<'s> {
-    /// `orders` has, for each launch, the thread that makes each of its accumulations and atomics.
-    pub fn new(base: &'s mut dyn Schedule, orders: &'s [Vec<ThreadId>]) -> Self {
-        Self { base, orders, launch: 0, position: 0 }
+    /// There is an order for each launch.
+    pub fn new(base: &'s mut dyn Schedule, orders: Vec<&'s Order>) -> Self {
+        Self { base, rest: orders.first().copied().unwrap_or_default(), orders, launch: 0, taken: 0 }
     }
 
     /// An actor whose step brings `next` closer to its access, or is that access.
@@ -159,20 +187,28 @@ impl<'s> Replay<'s> {
 impl Schedule for Replay<'_> {
     fn pick(&mut self, state: &State<'_>) -> Actor {
         if self.launch != state.launches_ended {
-            (self.launch, self.position) = (state.launches_ended, 0);
+            self.launch = state.launches_ended;
+            self.rest = self.orders.get(self.launch).copied().unwrap_or_default();
+            self.taken = 0;
         }
         let updates = |actor| matches!(actor, Actor::Thread(_)) && state.next_rule(actor) == Some(Rule::Rmw);
         let wanted = self.base.pick(state);
-        let next = self.orders.get(self.launch).and_then(|order| order.get(self.position));
-        let Some(&next) = next.filter(|_| updates(wanted)) else { return wanted };
+        let (Some(range), Some(grid)) = (self.rest.first().filter(|_| updates(wanted)), &state.grid) else {
+            return wanted;
+        };
+        let next = ThreadId::numbered(range.start + self.taken, grid.launch.kernel.block_size() as u32);
         match Self::towards(state, next) {
             Some(actor) if !updates(actor) => actor,
             Some(actor) if actor == Actor::Thread(next) => {
-                self.position += 1;
+                self.taken += 1;
+                if self.taken as usize == range.len() {
+                    self.rest = &self.rest[1..];
+                    self.taken = 0;
+                }
                 actor
             }
             _ => {
-                self.position = usize::MAX;
+                self.rest = &[];
                 wanted
             }
         }

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use heddle_calculus::term::Form;
 use heddle_calculus::{Code, Diagnostic, Ending, Program, Space, Value};
 
+use crate::audit::STEPS_BETWEEN_AUDITS;
 use crate::conform::conform;
 use crate::grid::{Grid, Launch};
 use crate::lockstep::TermOrder;
 use crate::overlap::Overlap;
 use crate::persistent::Queue;
+use crate::recurrence::{FIRST_WATCHED_STEP, Mark};
 use crate::rules::{self, DeviceSide, HostSide, Machine, Side};
 use crate::store::Stores;
 use crate::thread::{Focus, Thread};
@@ -46,6 +48,11 @@ pub struct State<'p> {
     pub(crate) transfers: Transfers,
     pub(crate) launches_ended: usize,
     pub(crate) steps: u64,
+    /// The work that launches on another device have done, in steps.
+    pub(crate) delegated: u64,
+    pub(crate) next_audit: u64,
+    /// Only [`Self::run`] and [`Self::run_on`] look for cycles.
+    pub(crate) mark: Option<Box<Mark>>,
     pub(crate) outcome: Option<Outcome>,
 }
 
@@ -106,6 +113,9 @@ impl<'p> State<'p> {
             transfers: Transfers::default(),
             launches_ended: 0,
             steps: 0,
+            delegated: 0,
+            next_audit: limits.steps.min(STEPS_BETWEEN_AUDITS),
+            mark: None,
             outcome: None,
         }
     }
@@ -202,11 +212,11 @@ impl<'p> State<'p> {
         self.steps += 1;
         if let Err(failure) = result {
             self.fail(actor, failure.at(span).in_rule(rule.name()));
-        } else if self.steps >= self.limits.steps && self.outcome.is_none() {
-            self.fail(
-                Actor::Queue,
-                Diagnostic::new(Code::Steps, format!("the run has not ended after {} steps", self.steps)).at(span),
-            );
+        } else if self.steps >= self.next_audit
+            && self.outcome.is_none()
+            && let Err(limit) = self.audit()
+        {
+            self.fail(Actor::Queue, limit.at(span));
         }
         let step = Step { actor, rule, span };
         observer.step(step);
@@ -214,7 +224,7 @@ impl<'p> State<'p> {
     }
 
     #[cold]
-    fn fail(&mut self, actor: Actor, failure: Diagnostic) {
+    pub(crate) fn fail(&mut self, actor: Actor, failure: Diagnostic) {
         match (actor, &self.grid) {
             (Actor::Host, _) if failure.code.ending() == Ending::Trap && !self.device_is_idle() => {
                 self.host_trap = Some(failure)
@@ -280,7 +290,7 @@ impl<'p> State<'p> {
     }
 
     /// Takes the steps that `schedule` picks, until the run ends or `most` have been taken. The observer `()`
-    /// watches nothing.
+    /// watches nothing. A run that is seen to come back to an earlier state has reached its limit on steps.
     pub fn run(
         &mut self,
         schedule: &mut dyn Schedule,
@@ -291,7 +301,10 @@ impl<'p> State<'p> {
             if self.outcome.is_some() {
                 break;
             }
-            self.step(schedule.pick(self), observer)?;
+            let step = self.step(schedule.pick(self), observer)?;
+            if step.rule == Rule::While && self.steps >= FIRST_WATCHED_STEP {
+                self.watch_for_cycle(step, schedule.memory());
+            }
         }
         Ok(())
     }

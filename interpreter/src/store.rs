@@ -3,10 +3,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use heddle_calculus::{BufferRef, Packed, Permission, Scalar, Shape, Space, Value};
+use heddle_calculus::{BufferRef, Code, Diagnostic, Packed, Permission, Scalar, Shape, Space, Value};
 
 use crate::persistent::{ById, Paged};
 use crate::thread::{Layer, Thread};
+
+/// Written pages are merged into a copy of the flat memory once they take more than this and an eighth of that.
+const FEW_WRITTEN_BYTES: usize = 1 << 16;
 
 /// The cells of a `host`, `global` or `constant` buffer.
 ///
@@ -27,11 +30,25 @@ impl Cells {
         self.written.get(offset).unwrap_or_else(|| self.flat.get(offset))
     }
 
-    pub fn set(&mut self, offset: usize, value: Scalar) {
-        match Arc::get_mut(&mut self.flat).filter(|_| self.written.is_blank()) {
-            Some(flat) => flat.set(offset, value),
-            None => self.written.set(offset, Some(value)),
+    /// Gives the bytes that it took to do so.
+    fn set(&mut self, offset: usize, value: Scalar) -> usize {
+        if let Some(flat) = Arc::get_mut(&mut self.flat).filter(|_| self.written.is_blank()) {
+            flat.set(offset, value);
+            return 0;
         }
+        let before = self.written.bytes();
+        self.written.set(offset, Some(value));
+        let flat_bytes = size_of_val(self.flat.words());
+        if self.written.bytes() <= FEW_WRITTEN_BYTES.max(flat_bytes / 8) {
+            return self.written.bytes() - before;
+        }
+        self.flat();
+        flat_bytes
+    }
+
+    /// What it holds, with a fair share of the flat memory.
+    fn bytes(&self) -> usize {
+        Packed::share_of(&self.flat) + self.written.bytes()
     }
 
     /// The flat memory, and the cells that have been written over it.
@@ -47,6 +64,10 @@ impl Cells {
         }
         &mut self.flat
     }
+}
+
+pub fn out_of_memory(needed: usize, limit: usize) -> Diagnostic {
+    Diagnostic::new(Code::Memory, format!("this needs {needed} bytes in all, and {limit} are allowed"))
 }
 
 #[derive(Clone, Debug, Default)]
@@ -73,6 +94,20 @@ impl Stores {
 
     pub fn cells_mut(&mut self, buffer: &BufferRef) -> &mut Cells {
         self.spaces[buffer.space as usize].get_mut(buffer.id).expect("a buffer lives while it can be reached")
+    }
+
+    pub fn write(&mut self, buffer: &BufferRef, offset: usize, value: Scalar) {
+        self.allocated += self.cells_mut(buffer).set(offset, value);
+    }
+
+    /// A bound on the bytes that a collection would find alive.
+    pub fn most_alive(&self) -> usize {
+        self.alive.saturating_add(self.allocated)
+    }
+
+    /// Counts `bytes` as allocated.
+    pub fn note(&mut self, bytes: usize) {
+        self.alive = self.alive.saturating_add(bytes);
     }
 
     /// Visits every buffer, with its id.
@@ -124,7 +159,8 @@ impl Stores {
                         continue;
                     }
                     Value::Buffer(it) if reached.insert(it.id) => {
-                        bytes += it.shape.cells() * it.element.bytes();
+                        let store = self.spaces.get(it.space as usize);
+                        bytes += store.and_then(|store| store.get(it.id)).map_or(0, Cells::bytes);
                         continue;
                     }
                     _ => continue,

@@ -54,11 +54,12 @@ pub fn survey(run: &Run<'_>, sources: &Sources, output: &mut Output) {
     let (nearness, difference) = match run.fidelity() {
         Some(Fidelity::Same) => ("; lowering kept the value exactly".to_owned(), Some(0.0)),
         Some(Fidelity::FloatsDiffer(by)) => (format!("; lowering changed the floats by at most {by:.1e}"), Some(by)),
-        Some(Fidelity::Unpromised) => ("; the source gives another value, as its class allows".to_owned(), None),
-        Some(Fidelity::Unlawful) if run.simulated.as_ref().is_some_and(|it| it.outcome.is_err()) => {
-            ("; the lowered program traps, so the result is the source's".to_owned(), None)
+        Some(Fidelity::RoundingDecides) => {
+            ("; rounding decides more than floats here, and the lowered program ends otherwise".to_owned(), None)
         }
-        Some(Fidelity::Unlawful) => ("; lowering changed the value, so the result is the source's".to_owned(), None),
+        Some(Fidelity::ScheduleDecides) => {
+            ("; the lowered program ends otherwise, as its class allows".to_owned(), None)
+        }
         _ => (String::new(), None),
     };
     if run.outcome().is_ok() {

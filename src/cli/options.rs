@@ -87,7 +87,7 @@ pub struct Caps {
     /// The most nested calls [default: 4e6]
     #[arg(long, value_name = "N", value_parser = count)]
     pub max_depth: Option<u64>,
-    /// The most memory for live arrays and buffers, in bytes or as 512M or 16G [default: 8G]
+    /// The most memory for live data and for what the run records, in bytes or as 512M or 16G [default: 8G]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub max_memory: Option<u64>,
 }

@@ -141,8 +141,7 @@ impl<'o> Prepared<'o> {
         let (interpreter, simulator) = (said(&interpreted.outcome), said(&simulated.outcome));
         let message = match run.source.as_ref().filter(|_| run.fidelity() == Some(Fidelity::Differs)) {
             Some(source) => format!(
-                "the source {}, but the lowered program {interpreter}; unless an operator is not total and \
-                 associative with a neutral unit, this is a fault in Heddle",
+                "the source {}, but the lowered program {interpreter}; this is a fault in Heddle",
                 said(&source.outcome)
             ),
             None if self.gpu.is_some() => format!("the interpreter {interpreter}, but the GPU {simulator}"),

@@ -1,11 +1,13 @@
 //! What a whole run found, and whether its sides agree.
 
+mod fidelity;
 mod runner;
 
-use heddle_calculus::{Determinism, Diagnostic, Ending};
-use heddle_interpreter::{NotEnabled, Outcome, State, Survey, Transfers};
+use heddle_calculus::{Code, Diagnostic, Ending};
+use heddle_interpreter::{NotEnabled, Order, Outcome, State, Survey, Transfers};
 
 use crate::Simulation;
+pub use fidelity::Fidelity;
 pub use runner::Runner;
 
 /// Why a run gave no outcome at all.
@@ -32,12 +34,21 @@ pub struct Ended {
     /// The bytes that it copied.
     pub transfers: Transfers,
     survey: Option<Survey>,
+    /// What its value takes.
+    bytes: usize,
 }
 
 impl Ended {
-    fn of(state: &State<'_>) -> Option<Self> {
-        let (steps, transfers) = (state.steps(), state.transfers());
-        Some(Self { outcome: state.outcome()?.clone(), steps, transfers, survey: None })
+    /// Its end, if it has come to one. Earlier sides held this many bytes of the limit.
+    fn of(state: &mut State<'_>, held_bytes: usize) -> Option<Self> {
+        let outcome = state.outcome()?.clone().map_err(|failure| match failure.code {
+            Code::Memory if held_bytes > 0 => {
+                failure.and(format!(" beside the {held_bytes} bytes of the other side's results"))
+            }
+            _ => failure,
+        });
+        let bytes = if outcome.is_ok() { state.collect() } else { 0 };
+        Some(Self { outcome, steps: state.steps(), transfers: state.transfers(), survey: None, bytes })
     }
 
     fn ending(&self) -> Option<Ending> {
@@ -48,22 +59,6 @@ impl Ended {
     fn is_comparable(&self) -> bool {
         matches!(self.ending(), None | Some(Ending::Trap))
     }
-}
-
-/// How the value of a lowered program stands to that of its source.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Fidelity {
-    /// They are the same, or both programs trap.
-    Same,
-    /// Only floats differ, by at most this much, and the source's class allows that.
-    FloatsDiffer(f64),
-    /// They differ in more, which the source's class allows: a branch may depend on a float, or on the schedule.
-    Unpromised,
-    /// They differ, and an operator was seen to break a law.
-    Unlawful,
-    /// They differ, which breaks the promise unless an operator broke a law unseen.
-    Differs,
 }
 
 /// What a [`Runner`] found. At least one side has run.
@@ -78,21 +73,52 @@ pub struct Run<'a> {
     /// The interpreter's run of a lowered program's source.
     #[doc(hidden)]
     pub source: Option<Ended>,
-    class_of_source: Determinism,
+    fidelity: Option<Fidelity>,
 }
 
 impl<'a> Run<'a> {
     fn new(interpreted: Option<Ended>, simulated: Option<Ended>, simulation: Option<Simulation<'a>>) -> Self {
-        Self { interpreted, simulated, simulation, source: None, class_of_source: Determinism::Deterministic }
+        Self { interpreted, simulated, simulation, source: None, fidelity: None }
     }
 
-    /// The interpreter's outcome, since it is the definition, unless only the simulator failed to finish. It is the
-    /// source's if that trapped, or if an unlawful operator made the lowered program give another.
+    /// The interpreter's outcome, since it is the definition, unless only the simulator failed to finish. That of a
+    /// lowered program is its source's, if the source ran too and they do not differ by a fault.
     pub fn outcome(&self) -> &Outcome {
         match &self.source {
-            Some(it) if it.ending() == Some(Ending::Trap) || self.fidelity() == Some(Fidelity::Unlawful) => &it.outcome,
+            Some(source) if self.fidelity.is_some_and(|fidelity| fidelity != Fidelity::Differs) => &source.outcome,
             _ => &self.deciding().outcome,
         }
+    }
+
+    fn held_bytes(&self) -> usize {
+        let values: usize = self.interpreted.iter().chain(&self.simulated).map(|side| side.bytes).sum();
+        values + self.simulation.as_ref().map_or(0, Simulation::held_bytes)
+    }
+
+    /// Keeps only one copy of a value that both sides gave.
+    fn share_equal_values(&mut self) {
+        if let (Some(interpreted), Some(simulated)) = (&self.interpreted, &mut self.simulated)
+            && interpreted.outcome.is_ok()
+            && interpreted.outcome.as_ref().ok() == simulated.outcome.as_ref().ok()
+        {
+            simulated.outcome = interpreted.outcome.clone();
+            simulated.bytes = 0;
+        }
+    }
+
+    /// The simulator's order of updates in each launch of the wanted kernels, if it kept a log. A launch that failed counts.
+    fn orders(&self, is_wanted: impl Fn(usize) -> bool) -> Option<Vec<&Order>> {
+        let simulation = self.simulation.as_ref().filter(|simulation| !simulation.orders().is_empty())?;
+        let wanted = simulation.launches().iter().map(|launch| is_wanted(launch.kernel)).chain([true]);
+        Some(
+            simulation
+                .orders()
+                .iter()
+                .zip(wanted)
+                .filter(|(_, is_wanted)| *is_wanted)
+                .map(|(order, _)| &**order)
+                .collect(),
+        )
     }
 
     fn deciding(&self) -> &Ended {
@@ -110,32 +136,20 @@ impl<'a> Run<'a> {
     /// `None` unless a lowered program and its source both ran to a value or a trap.
     #[doc(hidden)]
     pub fn fidelity(&self) -> Option<Fidelity> {
-        let [source, lowered] =
-            [self.source.as_ref(), Some(self.deciding())].map(|it| it.filter(|it| it.is_comparable()));
-        let difference = match (&source?.outcome, &lowered?.outcome) {
-            (Err(_), Err(_)) => return Some(Fidelity::Same),
-            (Ok(source), Ok(lowered)) if source == lowered => return Some(Fidelity::Same),
-            (Ok(source), Ok(lowered)) => source.float_difference(lowered),
-            _ => None,
-        };
-        Some(match difference {
-            _ if self.survey().is_some_and(|it| !it.unlawful.is_empty()) => Fidelity::Unlawful,
-            _ if self.class_of_source == Determinism::Deterministic => Fidelity::Differs,
-            Some(by) => Fidelity::FloatsDiffer(by),
-            None => Fidelity::Unpromised,
-        })
+        self.fidelity
     }
 
     /// Whether both gave one value, bit for bit. `None` unless both sides ran to a value or a trap, and not both to a trap.
-    /// A lowered program that differs from the value of its source does not agree.
+    /// A lowered program must also give the value of its source, up to the rounding of floats; where rounding or the
+    /// schedule decides more than that, it is `None`.
     pub fn agrees(&self) -> Option<bool> {
         let [interpreted, simulated] =
-            [&self.interpreted, &self.simulated].map(|it| it.as_ref().filter(|it| it.is_comparable()));
-        match (&interpreted?.outcome, &simulated?.outcome) {
-            _ if self.fidelity() == Some(Fidelity::Differs) && self.source.as_ref()?.outcome.is_ok() => Some(false),
-            (Ok(interpreted), Ok(simulated)) => Some(interpreted == simulated),
-            (Err(_), Err(_)) => None,
-            _ => Some(false),
+            [&self.interpreted, &self.simulated].map(|side| side.as_ref().filter(|side| side.is_comparable()));
+        match (&interpreted?.outcome, &simulated?.outcome, self.fidelity) {
+            (interpreted, simulated, _) if interpreted.as_ref().ok() != simulated.as_ref().ok() => Some(false),
+            (.., Some(Fidelity::Differs)) => Some(false),
+            (Err(_), ..) | (.., Some(Fidelity::RoundingDecides | Fidelity::ScheduleDecides)) => None,
+            _ => Some(true),
         }
     }
 }

@@ -3,10 +3,10 @@
 use heddle_calculus::{Checked, Code, Determinism, Diagnostic, Program, Value};
 use heddle_gpu_sim::Machine;
 use heddle_interpreter::{
-    Device, Limits, Lockstep, Observer, Replay, Schedule, Standard, State, Survey, ThreadId, Variant,
+    Device, Limits, Lockstep, Nudge, Observer, Order, Replay, Schedule, Standard, State, Survey, Variant,
 };
 
-use super::{Ended, Run, RunError};
+use super::{Ended, Fidelity, Run, RunError};
 use crate::{Lowered, Simulation, SimulationOptions};
 
 /// The steps between two reports of progress.
@@ -31,14 +31,24 @@ pub struct Runner<'a> {
     /// Called now and then with the steps taken so far.
     #[doc(hidden)]
     pub on_steps: Option<&'a dyn Fn(u64)>,
+    /// The bytes of the limit that the sides which have ended still hold.
+    held_bytes: usize,
 }
 
 impl<'a> Runner<'a> {
     /// A runner with the default limits, the lockstep schedule and one worker.
     pub fn new(program: &'a Program) -> Self {
-        let (limits, simulation) = (Limits::default(), SimulationOptions::default());
-        let (source, schedule, observer) = (None, None, None);
-        Self { program, source, limits, schedule, variant: &Standard, observer, simulation, on_steps: None }
+        Self {
+            program,
+            source: None,
+            limits: Limits::default(),
+            schedule: None,
+            variant: &Standard,
+            observer: None,
+            simulation: SimulationOptions::default(),
+            on_steps: None,
+            held_bytes: 0,
+        }
     }
 
     /// A runner of a lowered program, which also holds it to its source. The schedule and the observer are the source's.
@@ -50,7 +60,7 @@ impl<'a> Runner<'a> {
 
     /// Runs it on the interpreter, which needs no types.
     pub fn interpret(mut self, arguments: &[Value]) -> Result<Run<'a>, RunError> {
-        let run = Run::new(Some(self.on_interpreter(arguments, None)?), None, None);
+        let run = Run::new(Some(self.on_interpreter(arguments, None, None)?), None, None);
         self.with_source(run, arguments)
     }
 
@@ -68,64 +78,93 @@ impl<'a> Runner<'a> {
     pub fn compare(mut self, checked: &Checked, machine: &Machine, arguments: &[Value]) -> Result<Run<'a>, RunError> {
         let replays = checked.determinism != Determinism::Deterministic;
         let mut simulation = self.prepare(checked, machine, replays)?;
-        let (interpreted, simulated) = if replays {
-            let first = self.on_simulator(&mut simulation, arguments)?;
-            let second = first.is_comparable().then(|| self.on_interpreter(arguments, Some(simulation.orders())));
-            (second.transpose()?, Some(first))
+        let run = if replays {
+            let mut run = Run::new(None, Some(self.on_simulator(&mut simulation, arguments)?), Some(simulation));
+            if run.deciding().is_comparable() {
+                self.held_bytes = run.held_bytes();
+                run.interpreted = Some(self.on_interpreter(arguments, run.orders(|_| true), None)?);
+            }
+            run
         } else {
-            let first = self.on_interpreter(arguments, None)?;
-            let second = first.is_comparable().then(|| self.on_simulator(&mut simulation, arguments));
-            (Some(first), second.transpose()?)
+            let mut run = Run::new(Some(self.on_interpreter(arguments, None, None)?), None, None);
+            if run.deciding().is_comparable() {
+                self.held_bytes = run.held_bytes();
+                run.simulated = Some(self.on_simulator(&mut simulation, arguments)?);
+                run.simulation = Some(simulation);
+            }
+            run
         };
-        let simulation = simulated.is_some().then_some(simulation);
-        self.with_source(Run::new(interpreted, simulated, simulation), arguments)
+        self.with_source(run, arguments)
     }
 
     /// Runs it on the interpreter, and then with its launches on another device, whose end is [`Run::simulated`]. The
     /// device is spared a program that gets stuck, reaches a limit or races, since it need check for none of those.
     #[doc(hidden)]
     pub fn compare_on(mut self, device: &mut dyn Device, arguments: &[Value]) -> Result<Run<'a>, RunError> {
-        let first = self.on_interpreter(arguments, None)?;
-        let has_raced = first.outcome.as_ref().is_err_and(|it| it.code == Code::CheckedRace);
-        let second = (first.is_comparable() && !has_raced).then(|| self.on_simulator(device, arguments)).transpose()?;
-        self.with_source(Run::new(Some(first), second, None), arguments)
+        let mut run = Run::new(Some(self.on_interpreter(arguments, None, None)?), None, None);
+        let has_raced = run.outcome().as_ref().is_err_and(|failure| failure.code == Code::CheckedRace);
+        if run.deciding().is_comparable() && !has_raced {
+            self.held_bytes = run.held_bytes();
+            run.simulated = Some(self.on_simulator(device, arguments)?);
+        }
+        self.with_source(run, arguments)
     }
 
+    /// The source's own kernels take their accumulations and atomics in the order that they had in the lowered program.
     fn with_source(mut self, mut run: Run<'a>, arguments: &[Value]) -> Result<Run<'a>, RunError> {
-        if let Some((source, class)) = self.source.take().filter(|_| run.deciding().is_comparable()) {
-            self.program = source;
-            (run.source, run.class_of_source) = (Some(self.on_interpreter(arguments, None)?), class);
+        let Some((source, class)) = self.source.take().filter(|_| run.deciding().is_comparable()) else {
+            return Ok(run);
+        };
+        run.share_equal_values();
+        self.program = source;
+        self.held_bytes = run.held_bytes();
+        let orders = run.orders(|kernel| kernel < source.kernels.len());
+        let ended = self.on_interpreter(arguments, orders.clone(), None)?;
+        // The source has no launches of its blocks that could be too large for the machine.
+        let misfits = run.deciding().outcome.as_ref().is_err_and(|failure| failure.code == Code::Launch);
+        if ended.is_comparable() && !misfits {
+            (self.schedule, self.observer) = (None, None);
+            let run_nudged = |nudge| self.on_interpreter(arguments, orders.clone(), Some(nudge)).map(|end| end.outcome);
+            run.fidelity = Some(Fidelity::of(&ended.outcome, &run.deciding().outcome, class, run_nudged)?);
         }
+        run.source = Some(ended);
         Ok(run)
     }
 
     fn prepare(&self, checked: &Checked, machine: &Machine, logs: bool) -> Result<Simulation<'a>, Diagnostic> {
-        let mut options = self.simulation;
-        options.max_instructions = self.limits.steps;
-        // The log gets a quarter of the memory, since it doubles as it grows.
-        options.max_logged = logs.then_some(self.limits.memory / 4 / size_of::<ThreadId>());
+        let options = SimulationOptions { max_instructions: self.limits.steps, logs, ..self.simulation };
         Simulation::new(self.program, checked, machine, options)
     }
 
-    fn on_interpreter(&mut self, arguments: &[Value], orders: Option<&[Vec<ThreadId>]>) -> Result<Ended, RunError> {
+    fn start(&self, arguments: &[Value]) -> Result<State<'a>, Diagnostic> {
+        let memory = self.limits.memory.saturating_sub(self.held_bytes);
+        State::new(self.program, arguments, self.limits.with_memory(memory))
+    }
+
+    fn on_interpreter(
+        &mut self,
+        arguments: &[Value],
+        orders: Option<Vec<&Order>>,
+        nudge: Option<Nudge>,
+    ) -> Result<Ended, RunError> {
+        let mut state = self.start(arguments)?.under(self.variant);
         let (mut lockstep, mut nobody, mut replay) = (Lockstep::default(), (), None);
         let is_source = self.source.is_none();
-        let (schedule, observer) =
-            (self.schedule.as_mut().filter(|_| is_source), self.observer.as_mut().filter(|_| is_source));
-        let mut schedule: &mut dyn Schedule = schedule.map_or(&mut lockstep, |it| &mut **it);
-        let observer: &mut dyn Observer = observer.map_or(&mut nobody, |it| &mut **it);
-        let mut survey = (is_source && Lowered::is_needed(self.program)).then(Survey::default);
+        let schedule = self.schedule.as_mut().filter(|_| is_source);
+        let mut schedule: &mut dyn Schedule = schedule.map_or(&mut lockstep, |given| &mut **given);
+        let observer = self.observer.as_mut().filter(|_| is_source);
+        let observer: &mut dyn Observer = observer.map_or(&mut nobody, |given| &mut **given);
+        let mut survey = (is_source && Lowered::is_needed(self.program)).then(|| Survey::nudging(nudge));
         if let Some(orders) = orders {
             schedule = replay.insert(Replay::new(schedule, orders));
         }
-        let mut state = State::new(self.program, arguments, self.limits)?.under(self.variant);
         loop {
             let stepped = match &mut survey {
                 Some(survey) => state.run_surveyed(schedule, observer, STRIDE, survey),
                 None => state.run(schedule, observer, STRIDE),
             };
             stepped.map_err(|cause| RunError::Schedule { step: state.steps() + 1, cause })?;
-            if let Some(ended) = Ended::of(&state) {
+            if let Some(ended) = Ended::of(&mut state, self.held_bytes) {
                 return Ok(Ended { survey, ..ended });
             }
             self.on_steps.inspect(|report| report(state.steps()));
@@ -133,10 +172,10 @@ impl<'a> Runner<'a> {
     }
 
     fn on_simulator(&self, device: &mut dyn Device, arguments: &[Value]) -> Result<Ended, Diagnostic> {
-        let mut state = State::new(self.program, arguments, self.limits)?;
+        let mut state = self.start(arguments)?;
         loop {
             state.run_on(device, STRIDE);
-            if let Some(ended) = Ended::of(&state) {
+            if let Some(ended) = Ended::of(&mut state, self.held_bytes) {
                 return Ok(ended);
             }
             self.on_steps.inspect(|report| report(state.steps()));

@@ -1,8 +1,9 @@
 //! A fault of the simulator, told in terms of the source.
 
 use heddle_calculus::{Code, Diagnostic};
+use heddle_interpreter::Limits;
 
-use crate::support::{options, simulate};
+use crate::support::{options, simulate, simulate_within};
 
 /// Runs `body` in one thread of a grid of three dimensions, and gives the failure with the text that it points at.
 fn failure_of(body: &str) -> (Diagnostic, String) {
@@ -64,12 +65,12 @@ fn a_race_names_both_accesses() {
 fn a_run_without_end_is_told_which_limit_to_raise() {
     let text = "kernel k(b: mut global [i32]) threads(1) { while atomic_load(b[0]) == 0 {} }
                 fn main() { launch k(upload([0])) blocks(1); }";
-    for (max_logged, code, advice) in
-        [(None, Code::Steps, "warp or for a later block never"), (Some(10), Code::Memory, "no log")]
+    for (logs, code, advice) in
+        [(false, Code::Steps, "warp or for a later block never"), (true, Code::Memory, "no log")]
     {
         let mut options = options();
-        options.max_logged = max_logged;
-        let failure = simulate(text, &[], options).0.unwrap_err();
+        options.logs = logs;
+        let failure = simulate_within(Limits::default().with_memory(2000), text, &[], options).0.unwrap_err();
         assert!(failure.code == code && failure.help().contains(advice), "{failure}: {}", failure.help());
     }
 }

@@ -5,8 +5,9 @@ use std::sync::Mutex;
 use heddle_calculus::Code;
 use heddle_compiler::{Progress, Simulation};
 use heddle_gpu_sim::Machine;
+use heddle_interpreter::Limits;
 
-use crate::support::{checked, options, simulate};
+use crate::support::{checked, options, simulate, simulate_within};
 
 /// Each block issues an update and an exit: 4, 2 and 6 instructions in the three launches, and 4, 1 and 6 updates.
 const THREE_LAUNCHES: &str = "
@@ -34,14 +35,19 @@ fn launches_are_kept_in_order_and_costs_add_up_by_source() {
 
 #[test]
 fn the_limits_are_on_all_launches_together() {
-    for (max_instructions, room, code) in [(12, 11, None), (11, 11, Some(Code::Steps)), (12, 10, Some(Code::Memory))] {
-        let mut options = options();
-        (options.max_instructions, options.max_logged) = (max_instructions, Some(room));
-        let (outcome, simulation) = simulate(THREE_LAUNCHES, &[], options);
+    let usual = Limits::default().memory;
+    let mut options = options();
+    options.logs = true;
+    let record = simulate(THREE_LAUNCHES, &[], options).1.held_bytes() / 3;
+    // The host's data take less than a record does.
+    let cases = [(12, 5 * record, None), (11, usual, Some(Code::Steps)), (12, 3 * record, Some(Code::Memory))];
+    for (max_instructions, memory, code) in cases {
+        options.max_instructions = max_instructions;
+        let (outcome, simulation) =
+            simulate_within(Limits::default().with_memory(memory), THREE_LAUNCHES, &[], options);
         assert_eq!(outcome.err().map(|failure| failure.code), code);
-        assert_eq!((simulation.launches().len(), simulation.orders().len()), (if code.is_none() { 3 } else { 2 }, 3));
-        let first = Vec::from_iter(simulation.orders()[0].iter().map(|it| (it.block, it.thread)));
-        assert_eq!(first, [(0, 0), (0, 1), (1, 0), (1, 1)]);
+        assert_eq!(simulation.launches().len(), if code.is_none() { 3 } else { 2 });
+        assert_eq!(Vec::from_iter(simulation.orders()[0].iter().cloned().flatten()), [0, 1, 2, 3]);
     }
 }
 

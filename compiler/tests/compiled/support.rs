@@ -26,9 +26,18 @@ pub fn options<'a>() -> SimulationOptions<'a> {
 }
 
 pub fn simulate<'a>(text: &str, without: &[Code], options: SimulationOptions<'a>) -> (Outcome, Simulation<'a>) {
+    simulate_within(Limits::default(), text, without, options)
+}
+
+pub fn simulate_within<'a>(
+    limits: Limits,
+    text: &str,
+    without: &[Code],
+    options: SimulationOptions<'a>,
+) -> (Outcome, Simulation<'a>) {
     let (program, checked) = checked(text, without);
     let mut simulation = Simulation::new(&program, &checked, &machine(), options).unwrap();
-    let mut state = State::new(&program, &[], Limits::default()).unwrap();
+    let mut state = State::new(&program, &[], limits).unwrap();
     state.run_on(&mut simulation, 1000);
     (state.outcome().unwrap().clone(), simulation)
 }

@@ -10,6 +10,7 @@ use fearless_simd::Level;
 use super::decode::{Code, Next};
 use super::memory::{Region, Scratch};
 use super::races::Races;
+use super::recurrence::Recurrence;
 use super::registers::{File, Vector, Warp};
 use super::tally::Visits;
 use super::{Stop, native, timed, watched};
@@ -30,6 +31,8 @@ pub struct Work<'l, const W: usize> {
     pub blocks: [u32; 3],
     pub scalars: &'l [u64],
     pub max_instructions: u64,
+    /// The most bytes that a worker may keep to find races.
+    pub room: usize,
     pub watcher: Option<&'l dyn Watcher>,
     pub printer: Option<&'l (dyn Fn(&str) + Sync)>,
     pub stop: &'l AtomicBool,
@@ -44,6 +47,7 @@ pub struct Context<'l, const W: usize> {
     pub code: &'l Code<W>,
     pub regions: &'l [Region<'l>],
     pub block: u64,
+    pub block_size: u32,
     pub scratch: Scratch,
     pub cache: Cache,
     pub races: Races,
@@ -86,6 +90,15 @@ impl<const W: usize> Work<'_, W> {
     #[cold]
     pub fn fault_at_end(&self, block: u64, warp: &Warp<W>, cause: Cause) -> Fault {
         fault(self.kernel.blocks[warp.at as usize].end_site, block, warp, warp.active.trailing_zeros() as usize, cause)
+    }
+
+    /// The fault of a warp that never ends. It blames the outermost loop that the warp is in, since inner ones may end.
+    #[cold]
+    fn endless(&self, block: u64, warp: &Warp<W>) -> Fault {
+        let (at, blocks) = (warp.at as usize, &self.kernel.blocks);
+        let targets = (at..blocks.len()).flat_map(|later| self.kernel.successors(later));
+        let head = targets.fold(at, usize::min);
+        fault(blocks[head].end_site, block, warp, warp.active.trailing_zeros() as usize, Cause::Endless)
     }
 
     /// Whether a block may stop because an earlier one has failed. It fails if the launch has been told to stop.
@@ -146,9 +159,10 @@ impl<'l, const W: usize> Worker<'l, W> {
             code,
             regions,
             block: 0,
+            block_size: ir::cells(kernel.threads) as u32,
             scratch: Scratch::new(kernel, lanes),
 
-            races: Races::new(kernel, regions, machine.warp, warps.len()),
+            races: Races::new(kernel, regions, machine.warp, warps.len(), work.room),
             meters: code.accesses.iter().map(|&(_, kind)| Meter::new(machine, &cache, kind)).collect(),
             cache,
             visits: vec![Visits::default(); code.blocks.len()],
@@ -178,7 +192,12 @@ impl<'l, const W: usize> Worker<'l, W> {
         self.begin(block);
         clock.iter_mut().for_each(|clock| clock.begin_block());
         let run = if self.work.watcher.is_some() { Self::run_watched } else { self.work.code.run_block };
-        let issued = run(self, clock.as_deref_mut())?;
+        let issued = run(self, clock.as_deref_mut());
+        // It may have missed a race, so nothing that it found counts.
+        if self.context.races.is_full() {
+            return Err(Cause::NoRoomForRaces.into());
+        }
+        let issued = issued?;
         clock.into_iter().for_each(Clock::end_block);
         Ok(issued)
     }
@@ -197,6 +216,7 @@ impl<'l, const W: usize> Worker<'l, W> {
         // The barrier that warps wait at, how many have come to it whole, and how many have stopped at all.
         let (mut barrier, mut arrived, mut stopped) = (None, 0, 0);
         let mut releases = false;
+        let mut recurrence = Recurrence::new();
         loop {
             for (number, (warp, pause)) in self.warps.iter_mut().enumerate() {
                 if releases {
@@ -224,6 +244,12 @@ impl<'l, const W: usize> Worker<'l, W> {
                 if *pause == Pause::AtBarrier {
                     arrived += usize::from(*barrier.get_or_insert(warp.at) == warp.at && warp.active == warp.present);
                 }
+            }
+            if recurrence.is_due(issued)
+                && recurrence.repeats(issued, &self.warps, &self.context, ())
+                && let Some((warp, _)) = self.warps.iter().min_by_key(|(_, pause)| *pause as u8)
+            {
+                return Err(work.endless(block, warp));
             }
             releases = stopped == self.warps.len();
             match barrier {

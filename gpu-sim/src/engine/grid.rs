@@ -59,6 +59,7 @@ pub fn run<const W: usize>(
         blocks: launch.blocks,
         scalars: &launch.scalars,
         max_instructions: launch.max_instructions,
+        room: launch.room,
         watcher: launch.watcher,
         printer: launch.printer,
         stop: launch.stop.unwrap_or(&never),

@@ -7,7 +7,7 @@ use super::{Context, Step, Stepped, Stop, Warp, stop};
 use crate::ir::{Space, Type, Update};
 use crate::lanes::each_lane;
 use crate::paths::{Path, took};
-use crate::{AccessKind, Cause, Thread};
+use crate::{AccessKind, Cause};
 
 /// For each active lane, its buffer and its offset in that buffer's memory.
 type Located<const W: usize> = [(usize, u32); W];
@@ -160,8 +160,8 @@ pub fn update_all<const W: usize, T: Word>(
 ) -> Stepped {
     let ((update, gives_old), file) = (step.update, File::from(step.element));
     if let Some(log) = &mut context.log {
-        let thread = |lane| Thread { block: context.block, thread: warp.first_thread + lane as u32 };
-        log.threads.extend(each_lane(warp.active).map(thread));
+        let first = context.block as u32 * context.block_size + warp.first_thread;
+        each_lane(warp.active).for_each(|lane| log.push(first + lane as u32));
         if log.threads.len() > log.room {
             return Err(stop(warp.active, Cause::LogFull));
         }

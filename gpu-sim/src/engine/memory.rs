@@ -1,6 +1,7 @@
 //! Where cells live: the launch's buffers, which all workers see, and each worker's shared and local memory.
 
 use std::collections::HashSet;
+use std::hash::Hasher;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
@@ -62,6 +63,15 @@ pub fn regions<'m>(kernel: &Kernel, given: Vec<Given<'m>>, lanes_in_block: u32) 
 }
 
 impl<'m> Cells<'m> {
+    pub fn hash_if_writable(&self, hasher: &mut impl Hasher) {
+        match self {
+            Self::Bytes(cells) => cells.iter().for_each(|cell| hasher.write_u8(cell.load(Relaxed))),
+            Self::Narrow(cells) => cells.iter().for_each(|cell| hasher.write_u32(cell.load(Relaxed))),
+            Self::Wide(cells) => cells.iter().for_each(|cell| hasher.write_u64(cell.load(Relaxed))),
+            Self::ReadOnly(_) | Self::Scratch => {}
+        }
+    }
+
     fn new(memory: Memory<'m>, bytes: u32) -> Self {
         const ALIGNED: &str = "words are aligned for every atomic";
         match (memory, bytes) {

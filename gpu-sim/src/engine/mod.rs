@@ -16,6 +16,7 @@ mod memory;
 mod native;
 mod orders;
 mod races;
+mod recurrence;
 mod registers;
 mod tally;
 #[cfg(test)]

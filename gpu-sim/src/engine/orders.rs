@@ -7,7 +7,7 @@ use crate::ir::native::Scope;
 use crate::lanes::each_lane;
 
 /// A fence, which releases its own lanes' accesses and those of its warp and its block from before their last barriers.
-struct Release {
+pub struct Release {
     time: u64,
     lanes: u64,
     warp_synced: u64,

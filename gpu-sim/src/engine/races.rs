@@ -8,7 +8,7 @@ use crate::ir::{self, Kernel, Space};
 use crate::{AccessKind, Thread};
 
 use super::memory::Region;
-use super::orders::Orders;
+use super::orders::{Orders, Release};
 
 /// An access in 64 bits: 36 of time, 12 of thread and 16 of instruction. Zero is no access.
 #[derive(Clone, Copy)]
@@ -136,10 +136,21 @@ pub struct Races {
     /// When each block that touched a checked global buffer began, and its number.
     blocks: Vec<(u64, u64)>,
     block: u64,
+    room: Room,
+}
+
+/// The bytes that are left, or `None` once they have run out.
+struct Room(Option<usize>);
+
+impl Room {
+    fn take(&mut self, bytes: usize) -> bool {
+        self.0 = self.0.and_then(|left| left.checked_sub(bytes));
+        self.0.is_some()
+    }
 }
 
 impl Races {
-    pub fn new(kernel: &Kernel, regions: &[Region<'_>], warp_size: u32, warps: usize) -> Self {
+    pub fn new(kernel: &Kernel, regions: &[Region<'_>], warp_size: u32, warps: usize, room: usize) -> Self {
         let shadow = |(buffer, region): (&ir::Buffer, &Region<'_>)| Shadow {
             cells: ir::cells(region.extents) as usize
                 * if kernel.ptx.is_some() { buffer.element.bytes() as usize / 4 } else { 1 },
@@ -148,7 +159,13 @@ impl Races {
         };
         let orders = kernel.ptx.as_ref().filter(|it| it.sanitizes).map(|_| Orders::new(warp_size, warps));
         let clock = Clock { warp_size, now: 0, block_began: 0, block_synced: 0, warp_synced: vec![0; warps], orders };
-        Self { clock, shadows: kernel.buffers.iter().zip(regions).map(shadow).collect(), blocks: Vec::new(), block: 0 }
+        let shadows = kernel.buffers.iter().zip(regions).map(shadow).collect();
+        Self { clock, shadows, blocks: Vec::new(), block: 0, room: Room(Some(room)) }
+    }
+
+    /// Whether it has lacked the room to record something.
+    pub fn is_full(&self) -> bool {
+        self.room.0.is_none()
     }
 
     pub fn begin_block(&mut self, block: u64) {
@@ -198,7 +215,9 @@ impl Races {
     pub fn release(&mut self, first_thread: u32, lanes: u64, scope: Scope) {
         let (clock, warp) = (&self.clock, (first_thread / self.clock.warp_size) as usize);
         let synced = [clock.warp_synced[warp], clock.block_synced, clock.block_began];
-        self.tick(|orders, now| orders.release(warp, lanes, scope, now, synced));
+        if self.room.take(size_of::<Release>()) {
+            self.tick(|orders, now| orders.release(warp, lanes, scope, now, synced));
+        }
     }
 
     pub fn acquire(&mut self, first_thread: u32, lanes: u64) {
@@ -208,7 +227,8 @@ impl Races {
     /// Remembers when this block began, so that a mark can be traced to it.
     #[inline]
     pub fn note_block(&mut self) {
-        if self.blocks.last() != Some(&(self.clock.block_began, self.block)) {
+        if self.blocks.last() != Some(&(self.clock.block_began, self.block)) && self.room.take(size_of::<(u64, u64)>())
+        {
             self.blocks.push((self.clock.block_began, self.block));
         }
     }
@@ -225,6 +245,9 @@ impl Races {
     ) -> Result<(), (u32, Earlier)> {
         let (shadow, mark) = (&mut self.shadows[buffer], Mark::new(time, thread, access));
         if bytes < 4 && !shadow.is_fine {
+            if !self.room.take(3 * shadow.marks.iter().map(|table| size_of_val(&table[..])).sum::<usize>()) {
+                return Ok(());
+            }
             shadow.refine();
         }
         let shift = if shadow.is_fine { 0 } else { 2 };
@@ -263,6 +286,9 @@ impl Races {
         }
         let table = &mut shadow.marks[kind as usize];
         if table.is_empty() {
+            if !self.room.take(width(kind) * shadow.cells * size_of::<Mark>()) {
+                return Ok(());
+            }
             *table = vec![0; width(kind) * shadow.cells];
         }
         let is_unordered = |mark: &u64| clock.is_unordered((Mark(*mark), kind), current, is_shared);

@@ -24,7 +24,7 @@ impl From<Type> for File {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 #[repr(C, align(64))]
 pub struct Vector<T, const W: usize> {
     pub lanes: [T; W],
@@ -40,6 +40,7 @@ pub struct Target {
     pub merges: bool,
 }
 
+#[derive(Clone, PartialEq)]
 pub struct Warp<const W: usize> {
     pub flags: Vec<u64>,
     pub narrow: Vec<Vector<u32, W>>,

@@ -179,7 +179,7 @@ pub(crate) enum Scope {
     Device,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Meeting {
     /// The end of a loop that may be waiting for another thread.
     Poll,
@@ -189,7 +189,7 @@ pub(crate) enum Meeting {
     Block { waits: bool, is_aligned: bool, reduction: Option<Vote> },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Exchange {
     Barrier,
     Shuffle(super::Shuffle),
@@ -200,7 +200,7 @@ pub(crate) enum Exchange {
     Reduce(super::Update, bool),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Vote {
     All,
     Any,

@@ -69,7 +69,7 @@ pub enum Update {
 }
 
 /// Which lane a shuffle reads. Out of range, `Index` wraps and the others give the lane's own value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub enum Shuffle {
     Index,

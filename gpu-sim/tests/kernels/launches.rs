@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::sync::Mutex;
 
 use heddle_gpu_sim::ir::*;
-use heddle_gpu_sim::{AtomicLog, Cause, Launch, Machine, Memory, Resource, Simulator, Thread};
+use heddle_gpu_sim::{AtomicLog, Cause, Launch, Machine, Memory, Resource, Simulator};
 
 use crate::support::{BLOCK, Builder, THREAD, cell, int, with_warp};
 
@@ -187,7 +187,7 @@ fn one_worker_runs_the_blocks_if_their_order_could_show() {
 
 #[test]
 fn the_log_has_each_atomic_in_turn_up_to_its_room() {
-    for room in [8, 7] {
+    for room in [3, 2] {
         let mut builder = Builder::new(5);
         let total = builder.buffer(Space::Global, Mode::Write, Type::S32, &[1]);
         let takes_part = builder.compute(Alu::Ne, Type::Pred, &[THREAD, int(2)]);
@@ -196,9 +196,10 @@ fn the_log_has_each_atomic_in_turn_up_to_its_room() {
         let mut log = AtomicLog { threads: Vec::new(), room };
         let (simulator, mut launch) = builder.ready(&with_warp(2));
         (launch.blocks[0], launch.log) = (2, Some(&mut log));
-        assert_eq!(simulator.run(launch).err().map(|fault| fault.cause), (room < 8).then_some(Cause::LogFull));
-        let expected = [0, 1].map(|block| [0, 1, 3, 4].map(|thread| Thread { block, thread }));
-        assert_eq!(log.threads[..room], expected.as_flattened()[..room]);
+        assert_eq!(simulator.run(launch).err().map(|fault| fault.cause), (room < 3).then_some(Cause::LogFull));
+        // Threads 0, 1, 3 and 4 of each block of five.
+        assert_eq!(log.threads[..2], [0..2, 3..7]);
+        assert_eq!(log.threads[2].clone().next(), Some(8));
     }
 }
 
@@ -234,7 +235,7 @@ fn no_block_starts_after_a_fault_or_past_the_limit() {
             let (simulator, mut launch) = builder.ready(&Machine::default());
             (launch.blocks[0], launch.max_instructions, launch.log) = (blocks, limit, Some(&mut log));
             assert_eq!(simulator.run(launch).unwrap_err().cause, cause);
-            assert_eq!(Vec::from_iter(log.threads.iter().map(|it| it.block)), [0, 1, 2, 3]);
+            assert_eq!(Vec::from_iter(log.threads.into_iter().flatten()), [0, 1, 2, 3]);
         }
     }
 }

@@ -5,7 +5,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use heddle_calculus::term::{Scope, Term};
-use heddle_calculus::{Array, Packed, Program, Scalar, Value};
+use heddle_calculus::{Array, BufferRef, Packed, Program, Scalar, Value};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -29,6 +29,10 @@ pub struct Fingerprints<'p> {
     remembered: FxHashMap<usize, (u128, Box<dyn Any>)>,
     /// The last host that was seen, with its digest and its words. It seldom moves while a kernel runs.
     host: Option<(Arc<Thread<'p>>, u128, usize)>,
+    /// If ids are to play no part: the host's buffers in the order in which they were met, and the position of each id.
+    met: Option<(Vec<BufferRef>, FxHashMap<u32, u32>)>,
+    /// The cells and elements that have been hashed one by one, outside `words`.
+    effort: usize,
 }
 
 fn address(term: &Term) -> u64 {
@@ -46,7 +50,17 @@ fn entry(offset: usize, value: Scalar) -> u128 {
 
 impl<'p> Fingerprints<'p> {
     pub fn new(program: &'p Program) -> Self {
-        Self { words: Vec::new(), iterations: Iterations::new(program), remembered: FxHashMap::default(), host: None }
+        let iterations = Iterations::new(program);
+        Self { words: Vec::new(), iterations, remembered: FxHashMap::default(), host: None, met: None, effort: 0 }
+    }
+
+    /// A fingerprint that leaves out the buffers that nothing reaches and the ids of the others, so that a loop which
+    /// allocates can repeat a state. With it comes the effort, in words.
+    pub fn up_to_renaming(state: &State<'p>) -> (u128, usize) {
+        // The record of an overlap goes by ids.
+        let mut this = Self { met: state.overlap.is_none().then(Default::default), ..Self::new(state.program) };
+        let (fingerprint, words) = this.of(state);
+        (fingerprint, words + this.effort)
     }
 
     /// The fingerprint, and how many words went into it.
@@ -60,8 +74,10 @@ impl<'p> Fingerprints<'p> {
         if !state.queue.is_empty() {
             state.queue.iter().for_each(|launch| self.launch(launch));
         }
-        state.stores.for_each(|id, cells| self.cells(id, cells));
-        self.words.extend([u64::MAX, state.stores.next_id().into()]);
+        if self.met.is_none() {
+            state.stores.for_each(|id, cells| self.cells(id, cells));
+            self.words.extend([u64::MAX, state.stores.next_id().into()]);
+        }
         state.overlap.iter().for_each(|overlap| self.overlap(overlap, state.launches_ended));
         self.words.push(u64::MAX);
         if let Some(grid) = &state.grid {
@@ -69,6 +85,9 @@ impl<'p> Fingerprints<'p> {
             self.words.push(grid.blocks_started);
             grid.histories.iter().for_each(|history| self.history(history, grid, true));
             grid.blocks.iter().for_each(|block| self.block(block, grid, state.lockstep.is_some()));
+        }
+        for (buffer, position) in self.met.take().into_iter().flat_map(|(buffers, _)| buffers).zip(0..) {
+            self.cells(position, state.stores.cells(&buffer));
         }
         let words = host_words + self.words.len();
         self.wide(host);
@@ -115,6 +134,7 @@ impl<'p> Fingerprints<'p> {
         let start = self.words.len();
         write(self);
         let digest = digest(&self.words[start..]);
+        self.effort += self.words.len() - start;
         self.words.truncate(start);
         digest
     }
@@ -135,6 +155,7 @@ impl<'p> Fingerprints<'p> {
         }
         let sum =
             |flat: &Packed| (0..flat.len()).map(|offset| entry(offset, flat.get(offset))).fold(0, u128::wrapping_add);
+        self.effort += flat.len();
         let mut digest = self.remembering(flat, |_| sum(flat));
         written.for_each_some(|offset, value| {
             digest = digest.wrapping_add(entry(offset, value)).wrapping_sub(entry(offset, flat.get(offset)));
@@ -150,6 +171,7 @@ impl<'p> Fingerprints<'p> {
     /// Outside its block, nothing follows an access to `shared` memory or can race with it.
     fn history(&mut self, history: &History, grid: &Grid<'_>, spans_blocks: bool) {
         let mut sum = 0u128;
+        self.effort += history.cells();
         history.for_each(|offset, kind, stamps| {
             let followers = stamps.iter().flatten().map(|&stamp| Followers::of(stamp, grid)).reduce(Followers::and);
             let Some(Followers { now, later, block, warp, thread }) = followers else { return };
@@ -207,6 +229,16 @@ impl<'p> Fingerprints<'p> {
         self.values(&thread.values);
     }
 
+    fn id_of(&mut self, buffer: &BufferRef) -> u32 {
+        let Some((buffers, positions)) = self.met.as_mut().filter(|_| !buffer.space.is_kernel_owned()) else {
+            return buffer.id;
+        };
+        *positions.entry(buffer.id).or_insert_with(|| {
+            buffers.push(*buffer);
+            buffers.len() as u32 - 1
+        })
+    }
+
     fn values(&mut self, values: &[Value]) {
         self.words.push(values.len() as u64);
         values.iter().for_each(|value| self.value(value));
@@ -228,7 +260,8 @@ impl<'p> Fingerprints<'p> {
             Value::Unit => self.words.push(0),
             Value::Scalar(scalar) => self.words.extend([1 | (scalar.ty() as u64) << 8, scalar.bits()]),
             Value::Buffer(it) => {
-                self.words.extend([2 | (it.space as u64) << 8 | (it.permission as u64) << 16 | u64::from(it.id) << 32]);
+                let id = self.id_of(it);
+                self.words.extend([2 | (it.space as u64) << 8 | (it.permission as u64) << 16 | u64::from(id) << 32]);
                 self.words.extend(it.shape.extents().iter().map(|&extent| u64::from(extent)));
             }
             Value::Function(index) => self.words.push(3 | (*index as u64) << 8),

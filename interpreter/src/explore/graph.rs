@@ -58,6 +58,11 @@ pub fn extend(turns: &mut Vec<Turn>, (actor, count): Turn) {
 }
 
 impl Graph {
+    pub fn bytes(&self) -> usize {
+        let nodes = size_of_val(self.graph.raw_nodes());
+        nodes + size_of_val(self.graph.raw_edges()) + size_of_val(&self.turns[..])
+    }
+
     pub fn len(&self) -> usize {
         self.graph.node_count()
     }

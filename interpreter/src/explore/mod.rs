@@ -12,6 +12,7 @@ use std::sync::atomic::AtomicBool;
 
 use heddle_calculus::{Code, Diagnostic, Ending, Scalar, Value};
 
+pub(crate) use fingerprint::Fingerprints;
 pub use graph::Transition;
 
 use crate::{Actor, Outcome, State};

@@ -21,6 +21,12 @@ use crate::{Actor, Outcome, Rule, State, Step};
 const TESTS_IN_AN_EDGE: usize = 16;
 /// Hashing this many words of a state takes about as long as a step.
 const WORDS_IN_A_STEP: usize = 12;
+/// About what the step to a state copies: the state itself, a block, a thread and a page of cells.
+const BYTES_OF_A_STATE: usize = 1024;
+/// About what a small value or a failure takes, with its place in the map.
+const BYTES_OF_AN_OUTCOME: usize = 384;
+/// A smaller limit on memory is meant for the runs, and not for the search.
+const LEAST_MEMORY: usize = 32 << 20;
 const STEPS_BETWEEN_REPORTS: u64 = 1 << 18;
 
 /// `Err` is a limit of the whole exploration.
@@ -35,10 +41,15 @@ pub struct Search<'a, 'p> {
     graph: Graph,
     nodes: FxHashMap<u128, NodeIndex>,
     /// The states that wait to be expanded, and with `None`, the ends of expansions.
-    pending: Vec<(NodeIndex, Option<Box<State<'p>>>)>,
+    pending: Vec<(NodeIndex, Option<Waiting<'p>>)>,
+    /// What the waiting states and the outcomes hold.
+    held_bytes: usize,
     steps: u64,
     next_report: u64,
 }
+
+/// A state, and the bytes that it is taken to hold beside what it shares with others.
+type Waiting<'p> = (Box<State<'p>>, usize);
 
 struct InOrder(Outcome);
 
@@ -94,6 +105,7 @@ impl<'a, 'p> Search<'a, 'p> {
             graph: Graph::default(),
             nodes: FxHashMap::default(),
             pending: Vec::new(),
+            held_bytes: 0,
             steps: 0,
             next_report: STEPS_BETWEEN_REPORTS,
         }
@@ -111,9 +123,10 @@ impl<'a, 'p> Search<'a, 'p> {
         self.outcomes.values_mut().for_each(|(_, node)| *node = None);
         self.visit(Box::new(start.clone()))?;
         while let Some((node, state)) = self.pending.pop() {
+            self.held_bytes -= state.as_ref().map_or(0, |&(_, bytes)| bytes);
             match state {
                 None => *self.graph.mark(node) = Mark::Done,
-                Some(state) if *self.graph.mark(node) == Mark::Found => {
+                Some((state, _)) if *self.graph.mark(node) == Mark::Found => {
                     *self.graph.mark(node) = Mark::OnStack;
                     self.pending.push((node, None));
                     let siblings = self.pending.len();
@@ -257,7 +270,17 @@ impl<'a, 'p> Search<'a, 'p> {
             None => *self.nodes.entry(fingerprint).or_insert(self.graph.add(Mark::Found)),
         };
         if *self.graph.mark(node) == Mark::Found {
-            self.pending.push((node, Some(state)));
+            let limit = state.limits.memory.max(LEAST_MEMORY);
+            let bytes = BYTES_OF_A_STATE + size_of::<u64>() * words;
+            self.held_bytes += bytes;
+            self.pending.push((node, Some((state, bytes))));
+            let tables = self.graph.bytes() + self.nodes.capacity() * size_of::<(u128, NodeIndex)>();
+            // A table is held twice while it grows.
+            if self.held_bytes + 2 * tables > limit {
+                let message =
+                    format!("the search stopped at {} states, which take over {limit} bytes", self.graph.len());
+                return Err(Diagnostic::new(Code::Memory, message));
+            }
         }
         Ok(node)
     }
@@ -267,6 +290,7 @@ impl<'a, 'p> Search<'a, 'p> {
             let mut schedule = self.graph.schedule_to(trail.from);
             trail.turns.iter().for_each(|&turn| extend(&mut schedule, turn));
             schedule.shrink_to_fit();
+            self.held_bytes += BYTES_OF_AN_OUTCOME + size_of_val(&schedule[..]);
             (schedule, None)
         });
         let node = *node.get_or_insert_with(|| self.graph.add(Mark::Outcome).index());

@@ -100,7 +100,7 @@ fn transfer(m: &mut Machine<'_, '_>, from: Space, to: Space, bytes: usize) -> Re
         (false, true) => transfers.to_host += bytes as u64,
         _ => {}
     }
-    m.reserve(128 + bytes)
+    Ok(())
 }
 
 fn from_array(
@@ -111,12 +111,16 @@ fn from_array(
 ) -> Result<(Shape, Arc<Packed>), Diagnostic> {
     let wrong = || ops::mismatch(&format!("an array of `{element}`"), source);
     let Value::Array(array) = source else { return Err(wrong()) };
-    transfer(m, Space::Host, to, array.shape().cells() * element.bytes())?;
+    let bytes = array.shape().cells() * element.bytes();
+    transfer(m, Space::Host, to, bytes)?;
+    m.reserve(128 + bytes)?;
     Ok((*array.shape(), array.packed(element).ok_or_else(wrong)?))
 }
 
 fn from_buffer(m: &mut Machine<'_, '_>, from: &BufferRef, to: Space) -> Result<Arc<Packed>, Diagnostic> {
     transfer(m, from.space, to, from.shape.cells() * from.element.bytes())?;
+    // Both sides share the cells, which are copied and counted when one is written.
+    m.reserve(128)?;
     Ok(m.stores.cells_mut(from).flat().clone())
 }
 

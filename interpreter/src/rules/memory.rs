@@ -156,7 +156,8 @@ impl Cell {
         };
         let stamp = Stamp { by: device.id, time: device.time, span: term.span };
         let warp_synced = device.warps[(device.id.thread / warp_size) as usize].synced;
-        let now = Now { stamp, warp_size, block_synced: device.synced, warp_synced };
+        let block_size = launch.kernel.block_size() as u32;
+        let now = Now { stamp, warp_size, block_size, block_synced: device.synced, warp_synced };
         history.record(self.offset, self.kind, &now).map_err(|(kind, earlier)| {
             let code = if permission == Permission::Checked { Code::CheckedRace } else { Code::StuckRace };
             let (first, second) = (launch.name_of(earlier.by), launch.name_of(stamp.by));
@@ -196,7 +197,7 @@ impl Cell {
         match (&mut m.side, self.buffer.space) {
             (Side::Device(device), Space::Shared) => device.shared[id].0.set(self.offset, Some(value)),
             (Side::Device(device), Space::Local) => device.local[id].set(self.offset, Some(value)),
-            _ => m.stores.cells_mut(&self.buffer).set(self.offset, value),
+            _ => m.stores.write(&self.buffer, self.offset, value),
         }
         self.report(m, term, value);
     }

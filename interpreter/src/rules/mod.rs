@@ -24,7 +24,7 @@ use crate::grid::{Launch, Scratch, Warp};
 use crate::history::History;
 use crate::overlap::Overlap;
 use crate::persistent::Queue;
-use crate::store::Stores;
+use crate::store::{Stores, out_of_memory};
 use crate::thread::{Focus, Layer, Thread};
 use crate::{Actor, Limits, Observer, ThreadId, Transfers, Variant};
 
@@ -276,9 +276,10 @@ impl<'a, 'p> Machine<'a, 'p> {
         let needed =
             self.stores.collect(self.thread, launches.map(|launch| &launch.arguments[..])).saturating_add(bytes);
         if needed <= limit {
+            self.stores.note(bytes);
             Ok(())
         } else {
-            Err(Diagnostic::new(Code::Memory, format!("this needs {needed} bytes in all, and {limit} are allowed")))
+            Err(out_of_memory(needed, limit))
         }
     }
 }

@@ -1,17 +1,20 @@
 //! What a run does inside `on device`, at the level of the source: its work, its depth, and its operators' laws.
 
 mod laws;
+mod nudge;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use heddle_calculus::term::{Form, Term};
 use heddle_calculus::{Builtin, Scalar, Span, Value};
 
 use crate::rules::next_rule;
-use crate::thread::{Layer, Thread};
+use crate::thread::{Focus, Layer, Thread};
 use crate::{Access, Actor, NotEnabled, Observer, Rule, Schedule, State, Step};
+pub use nudge::Nudge;
 
-/// How many of a fold's runs are searched for a breach of the laws.
+/// How many of a fold's runs are searched for a breach of associativity.
 const SPOT_CHECKS: u32 = 8;
 
 /// The cost of all the `on device` blocks of a run, on a machine with processors to spare.
@@ -22,10 +25,11 @@ pub struct Survey {
     pub work: u64,
     /// Their longest chain of steps, when the elements of a comprehension run together, and a fold is a balanced tree.
     pub depth: u64,
-    /// Each fold whose operator broke a law on the run's own data, and how.
+    /// Each fold whose operator was seen not to be associative on the run's own data, and how.
     pub unlawful: Vec<(Span, String)>,
     open: Vec<Fork>,
     checks: HashMap<Span, u32>,
+    nudge: Option<Nudge>,
 }
 
 /// A comprehension or a fold in progress.
@@ -59,6 +63,23 @@ struct Effect {
 }
 
 impl Survey {
+    /// A survey of a run whose folds get their floats moved, if there is a nudge.
+    pub fn nudging(nudge: Option<Nudge>) -> Self {
+        Self { nudge, ..Self::default() }
+    }
+
+    fn nudge_next_fold(&mut self, state: &mut State<'_>) {
+        let (Some(nudge), Focus::Redex(term)) = (&mut self.nudge, state.host.focus) else { return };
+        let regroups =
+            |builtin| matches!(builtin, Builtin::Sum(_) | Builtin::Reduce | Builtin::Scan | Builtin::ReduceByIndex);
+        if state.host.on_device > 0 && matches!(term.form, Form::Builtin(builtin) if regroups(builtin)) {
+            let values = &mut Arc::make_mut(&mut state.host).values;
+            let elements = values.last().map_or(0, cells);
+            let first = values.len() - term.operands.len();
+            nudge.apply(&mut values[first..], elements);
+        }
+    }
+
     fn effect(&mut self, state: &State<'_>) -> Option<Effect> {
         let host: &Thread<'_> = &state.host;
         let rule = next_rule(host).filter(|_| host.on_device > 0 && state.host_trap.is_none())?;
@@ -73,7 +94,7 @@ impl Survey {
                 let operands = host.operands(term);
                 effect.work += builtin.elements_touched(operands) as u64;
                 effect.forks = Some(operands.last().map_or(1, |it| levels(cells(it))));
-                self.spot_check(state, term, builtin, operands);
+                self.spot_check(state, term, operands);
             }
             (Rule::Comprehension, Form::Comprehension(parts)) => {
                 effect.forks = Some(1);
@@ -89,13 +110,13 @@ impl Survey {
         Some(effect)
     }
 
-    fn spot_check(&mut self, state: &State<'_>, term: &Term, builtin: Builtin, operands: &[Value]) {
-        let [op, unit, .., Value::Array(elements)] = operands else { return };
+    fn spot_check(&mut self, state: &State<'_>, term: &Term, operands: &[Value]) {
+        let [op, _, .., Value::Array(elements)] = operands else { return };
         let checks = self.checks.entry(term.span).or_default();
-        if *checks < SPOT_CHECKS && elements.shape().cells() > 1 {
-            let breach = laws::breach(state, op, unit, elements, builtin == Builtin::ReduceByIndex);
+        if *checks < SPOT_CHECKS && elements.shape().cells() > 1 && self.nudge.is_none() {
+            let breach = laws::breach(state, op, elements);
             *checks = if breach.is_some() { SPOT_CHECKS } else { *checks + 1 };
-            self.unlawful.extend(breach.map(|it| (term.span, format!("the operator {it}"))));
+            self.unlawful.extend(breach.map(|message| (term.span, message)));
         }
     }
 
@@ -153,6 +174,7 @@ impl State<'_> {
             if self.outcome.is_some() {
                 break;
             }
+            survey.nudge_next_fold(self);
             let (effect, mut relay) = (survey.effect(self), Relay { to: &mut *observer, host_stepped: false });
             self.run(schedule, &mut relay, 1)?;
             if let Some(effect) = effect.filter(|_| relay.host_stepped) {

@@ -65,7 +65,7 @@ fn a_buffer_counts_once_for_as_long_as_anything_reaches_it() {
 fn a_loop_over_arrays_keeps_what_it_has_yet_to_visit_and_what_it_has_made() {
     let cases = [
         ("[len(download(b)) + 0 * probe() for b in [big(), big()]]", "[10000, 10000]"),
-        ("[len(download(b)) for b in [big() for _ in 0..2]]", "[10000, 10000]"),
+        ("[len(b) + 0 * probe() for b in [big() for _ in 0..2]]", "[10000, 10000]"),
         ("[reduce(|n, b| n + 0 * probe() + len(download(b)), 0, [big(), big()])]", "[20000]"),
     ];
     for (term, result) in cases {
@@ -91,8 +91,40 @@ fn what_is_too_large_is_refused_before_it_is_made() {
         assert_eq!(within(200_000, &text), "()", "{term}");
     }
     assert_eq!(within(2_000, "fn main() -> i32 { sum(0..10000) }"), "49995000");
-    let download = "fn main() { download(alloc global [i32; 20000]); }";
-    assert_eq!([150_000, 170_000].map(|memory| within(memory, download)), ["memory", "()"]);
+}
+
+/// The buffer takes 80,000 bytes.
+#[test]
+fn a_download_shares_its_cells_until_they_are_written() {
+    let text = |then| format!("fn main() {{ let b = alloc host [i32; 20000]; let a = download(b); {then} }}");
+    assert_eq!([70_000, 90_000].map(|memory| within(memory, &text(""))), ["memory", "()"]);
+    let written = text("for i in 0..20000 { b[i] = 1; }");
+    assert_eq!([140_000, 170_000].map(|memory| within(memory, &written)), ["memory", "()"]);
+}
+
+/// The buffer takes 80,000 bytes, and its history 2 to 3 bytes for a cell, or 6 to 7 if the threads are out of line.
+#[test]
+fn what_a_launch_remembers_of_its_accesses_is_small_and_counts() {
+    let cases = [
+        ("cells[i] = 1;", [100_000, 145_000]),
+        ("cells[i] += 1;", [100_000, 145_000]),
+        ("cells[i * 7 % 20000] = 1;", [180_000, 225_000]),
+    ];
+    for (write, limits_tried) in cases {
+        let text = format!(
+            "kernel k(cells: checked global [i32]) threads(4) {{ let i = block.x * 4 + thread.x; {write} }}
+             fn main() {{ launch k(alloc checked global [i32; 20000]) blocks(5000); }}"
+        );
+        let within = |memory| summary(&outcome(&text, Limits::default().with_memory(memory)));
+        assert_eq!(limits_tried.map(within), ["memory", "()"], "{write}");
+    }
+}
+
+#[test]
+fn local_memory_counts() {
+    let text = "kernel k() threads(8) { let own = alloc local [i32; 2000]; for i in 0..2000 { own[i] = i; } }
+                fn main() { launch k() blocks(1); }";
+    assert_eq!([50_000, 400_000].map(|memory| within(memory, text)), ["memory", "()"]);
 }
 
 /// The bytes that `text` needs at its peak lie between these, but for the eighth by which a limit may be passed.

@@ -97,9 +97,9 @@ fn tickets(before: &str, after: &str) -> String {
 }
 
 fn replayed(text: &str, base: &mut dyn Schedule, orders: [&[u32]; 2]) -> String {
-    let id = |&number: &u32| ThreadId { block: (number / 4).into(), thread: number % 4 };
-    let (program, orders) = (program(text), orders.map(|order| Vec::from_iter(order.iter().map(id))));
-    summary(each_state(start(&program), &mut Replay::new(base, &orders), |_| {}).outcome().unwrap())
+    let orders = orders.map(|order| Vec::from_iter(order.iter().map(|&thread| thread..thread + 1)));
+    let mut replay = Replay::new(base, orders.iter().map(Vec::as_slice).collect());
+    summary(each_state(start(&program(text)), &mut replay, |_| {}).outcome().unwrap())
 }
 
 #[test]

@@ -127,6 +127,10 @@ impl Scene<'_> {
                 let help = "blocks run one after another, so none can wait for a later one; and before `v100`, no lane can wait for its own warp";
                 ("steps", format!("{who} waits in this loop for something that will not happen"), Some(help))
             }
+            Cause::Endless => ("steps", format!("{cause}, in {who}"), None),
+            Cause::NoRoomForRaces => {
+                ("memory", cause.to_string(), Some("raise `--max-memory`, or launch on smaller buffers"))
+            }
             Cause::OutOfInstructions => {
                 let message =
                     format!("the launch has not ended after {} warp instructions", grouped(self.max_instructions));

@@ -54,6 +54,8 @@ pub struct Ready {
     pub located: Located,
     layouts: Vec<Layout>,
     data_files: Vec<PathBuf>,
+    /// The bytes of `--max-memory` that the buffers leave.
+    room: u64,
 }
 
 /// How a launch ended.
@@ -110,7 +112,7 @@ impl<'o> Prepared<'o> {
             return Err(Failure::bad_input("launch", cause));
         }
         let located = self.ptx.locate(&loaded.places().map(|(_, place)| place).collect::<Vec<_>>());
-        Ok(Ready { loaded, located, layouts: reader.layouts, data_files: reader.files })
+        Ok(Ready { loaded, located, layouts: reader.layouts, data_files: reader.files, room: reader.room })
     }
 
     /// A ledger with all that the launch reads.
@@ -136,6 +138,7 @@ impl<'o> Prepared<'o> {
         let (advance, mut launch) = (|blocks| bar.advance(blocks), Launch::new(self.options.blocks));
         (launch.jobs, launch.max_instructions) = (self.jobs, self.max_instructions());
         (launch.model, launch.watcher) = (self.options.model.chosen(), watcher);
+        launch.room = usize::try_from(ready.room).unwrap_or(usize::MAX);
         launch.printer = Some(&print);
         launch.progress = Some(&advance);
         bar.begin(&ready.loaded.simulator().kernel().name, launch.block_count());

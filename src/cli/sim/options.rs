@@ -54,7 +54,7 @@ pub struct Launching {
     /// The most warp instructions [default: 5e9]
     #[arg(long, value_name = "N", value_parser = count)]
     pub max_steps: Option<u64>,
-    /// The most memory for buffers that --arg makes, in bytes or as 512M or 16G [default: 8G]
+    /// The most memory for the buffers and for what --sanitize records, in bytes or as 512M or 16G [default: 8G]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub max_memory: Option<u64>,
 }

@@ -6,6 +6,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::super::block::{Pause, SLICE, Work, Worker, fault, run_warp};
+use super::super::recurrence::Recurrence;
 use super::super::{Context, Warp};
 use crate::ir::native::{Exchange, Meeting};
 use crate::lanes::each_lane;
@@ -16,7 +17,7 @@ use crate::{Banking, Cause, Fault};
 const PATIENCE: u32 = 256;
 
 /// Lanes that are held at the end of a basic block.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 struct Held {
     at: u32,
     lanes: u64,
@@ -25,7 +26,7 @@ struct Held {
 }
 
 /// A warp's lanes that are out of the running.
-#[derive(Default)]
+#[derive(Default, Hash)]
 struct Aside {
     held: Vec<Held>,
     /// Those that have given way until the next turn, and where they go on.
@@ -78,6 +79,7 @@ impl<const W: usize> Worker<'_, W> {
         let mut block =
             Block { work, warps, context, asides, barriers, living_warps: count, issued: 0, has_moved: true };
         let (mut idle_rounds, mut fingerprint) = (0u64, None);
+        let mut recurrence = Recurrence::new();
         while block.living_warps > 0 && !work.is_unwanted(block.context.block)? {
             let before = block.issued;
             block.has_moved = false;
@@ -94,7 +96,13 @@ impl<const W: usize> Worker<'_, W> {
             if idle_rounds >= 64 && idle_rounds.is_power_of_two() {
                 let now = Some(block.fingerprint());
                 if std::mem::replace(&mut fingerprint, now) == now {
-                    return Err(block.spinning());
+                    return Err(block.spinning(Cause::Spins));
+                }
+            }
+            if recurrence.is_due(block.issued) {
+                let scheduling = (&block.asides, &block.barriers, &block.context.native.stacks);
+                if recurrence.repeats(block.issued, block.warps, block.context, scheduling) {
+                    return Err(block.spinning(Cause::Endless));
                 }
             }
         }
@@ -252,16 +260,19 @@ impl<const W: usize> Block<'_, '_, W> {
         let held = self.asides.iter().enumerate().flat_map(|(number, it)| it.held.iter().map(move |it| (number, it)));
         match held.min_by_key(|it| matches!(it.1.meeting, Meeting::Block { .. })) {
             Some((number, it)) => self.fault_at(number, it.at, it.lanes, Cause::DivergentBarrier),
-            None => self.spinning(),
+            None => self.spinning(Cause::Spins),
         }
     }
 
     #[cold]
-    fn spinning(&self) -> Fault {
+    fn spinning(&self, cause: Cause) -> Fault {
         let mut loops = self.asides.iter().zip(&*self.warps).enumerate().filter_map(|(number, (aside, (warp, _)))| {
             aside.yielded.first().or(warp.waiting.last()).map(|&(at, lanes)| (number, at, lanes))
         });
-        loops.next().map_or(Cause::Spins.into(), |(number, at, lanes)| self.fault_at(number, at, lanes, Cause::Spins))
+        match loops.next() {
+            Some((number, at, lanes)) => self.fault_at(number, at, lanes, cause),
+            None => cause.into(),
+        }
     }
 
     /// If this repeats while loops see nothing new, they never will.

@@ -1,0 +1,86 @@
+//! Holds a run to its limits on steps and on the device's memory.
+//!
+//! The host's rules ask for memory before they take it. What a launch holds grows a little at many steps, so it is added
+//! up only now and then.
+
+use heddle_calculus::{Code, Diagnostic, Value};
+
+use crate::State;
+use crate::grid::{Block, Grid, Launch};
+use crate::history::History;
+use crate::overlap::Touches;
+use crate::persistent::Paged;
+use crate::store::out_of_memory;
+use crate::thread::Layer;
+
+/// The fewest steps between two audits. A step takes at most a few hundred bytes.
+pub const STEPS_BETWEEN_AUDITS: u64 = 1 << 12;
+/// An audit looks at every thread in progress, so more threads put the next one off.
+const STEPS_FOR_A_THREAD: u64 = 16;
+
+impl Launch<'_> {
+    fn bytes(&self) -> usize {
+        size_of::<Self>() + size_of_val(&self.arguments[..])
+    }
+}
+
+impl Block<'_> {
+    fn bytes(&self) -> usize {
+        let shared = self.shared.iter().map(|(cells, history)| cells.bytes() + history.bytes());
+        let threads = self.threads.iter().map(|thread| {
+            let values = thread.term.values.capacity() * size_of::<Value>();
+            let context = thread.term.context.capacity() * size_of::<Layer<'_>>();
+            size_of_val(&**thread) + values + context + thread.local.iter().map(Paged::bytes).sum::<usize>()
+        });
+        shared.chain(threads).sum()
+    }
+}
+
+impl Grid<'_> {
+    fn bytes(&self) -> usize {
+        self.histories.iter().map(History::bytes).chain(self.blocks.iter().map(|block| block.bytes())).sum()
+    }
+}
+
+impl State<'_> {
+    /// Tests the limits after a step, and says when to do so next.
+    #[cold]
+    pub(crate) fn audit(&mut self) -> Result<(), Diagnostic> {
+        if self.steps >= self.limits.steps {
+            return Err(Diagnostic::new(Code::Steps, format!("the run has not ended after {} steps", self.steps)));
+        }
+        let blocks = self.grid.iter().flat_map(|grid| &grid.blocks);
+        let threads: usize = blocks.map(|block| block.threads.len()).sum();
+        let wait = STEPS_BETWEEN_AUDITS.max(STEPS_FOR_A_THREAD * threads as u64);
+        self.next_audit = self.limits.steps.min(self.steps + wait);
+
+        let queued = self.queue.last().map_or(0, |launch| launch.bytes() * self.queue.len());
+        let overlap = self.overlap.as_ref().map_or(0, |overlap| 2 * size_of::<Touches>() * overlap.0.len());
+        let for_launches = self.grid.as_ref().map_or(0, Grid::bytes) + queued + overlap;
+        // The margin keeps a run that is just within its limit from collecting at every audit.
+        let limit = self.limits.memory;
+        if self.stores.most_alive() + for_launches <= limit.saturating_add(limit / 16) {
+            return Ok(());
+        }
+        let data = self.collect();
+        if data + for_launches <= limit {
+            return Ok(());
+        }
+        if for_launches == 0 {
+            return Err(out_of_memory(data, limit));
+        }
+        let message = format!(
+            "this needs {data} bytes for data and {for_launches} for the launch's threads and its record of accesses, \
+             and {limit} are allowed"
+        );
+        Err(Diagnostic::new(Code::Memory, message)
+            .advise("raise `--max-memory`; `--on sim` keeps far less of a launch"))
+    }
+
+    /// Frees the buffers that nothing reaches, and gives the bytes of the arrays and buffers that stay.
+    #[doc(hidden)]
+    pub fn collect(&mut self) -> usize {
+        let launches = self.queue.iter().chain(self.grid.as_ref().map(|grid| &grid.launch));
+        self.stores.collect(&self.host, launches.map(|launch| &launch.arguments[..]))
+    }
+}

@@ -1,0 +1,111 @@
+//! Notices a run that has come back to an earlier state, and so never ends.
+//!
+//! Such a run tests some `while` again and again, so only those steps are looked at. Following Brent, one of them is
+//! *marked*, each later one is compared with the mark, and the mark moves on whenever the steps have doubled. Once the
+//! mark is inside the cycle and stays for longer than the cycle lasts, the run meets it.
+//!
+//! Comparing whole states would be slow. So the mark has only the scalars of the thread that stepped, which in a loop
+//! that gets anywhere differ almost at once. Only where they are the same is the whole state hashed, and the run is
+//! endless if two of those hashes are equal and the schedule must go on as it did before.
+
+use heddle_calculus::{Code, Diagnostic, Scalar, Span, Value};
+
+use crate::explore::Fingerprints;
+use crate::thread::Layer;
+use crate::{Actor, State, Step};
+
+/// A shorter run is not watched.
+pub const FIRST_WATCHED_STEP: u64 = 1 << 12;
+/// Hashing a word of a state is paid for by this many steps, so it takes a small share of the time.
+const STEPS_FOR_A_WORD: u64 = 4;
+
+#[derive(Clone, Debug)]
+pub struct Mark {
+    step: Step,
+    /// What the schedule remembered.
+    memory: Option<u64>,
+    /// Those on the thread's stack, innermost first.
+    scalars: Vec<Scalar>,
+    steps: u64,
+    launches: usize,
+    /// The first state since that had all of the above.
+    first: Option<Sighting>,
+    /// The effort at which a state may next be hashed.
+    affordable_at: u64,
+}
+
+#[derive(Clone, Debug)]
+struct Sighting {
+    fingerprint: u128,
+    steps: u64,
+    /// The loops that the host and then the thread were in, outermost first, with their iterations.
+    loops: Vec<(Actor, Span, u64)>,
+}
+
+fn scalars(values: &[Value]) -> impl Iterator<Item = &Scalar> {
+    values.iter().rev().filter_map(|value| if let Value::Scalar(scalar) = value { Some(scalar) } else { None })
+}
+
+impl State<'_> {
+    /// Ends the run if `step`, which tested a `while`, has closed a cycle. `memory` is [`crate::Schedule::memory`].
+    pub(crate) fn watch_for_cycle(&mut self, step: Step, memory: Option<u64>) {
+        // A schedule that cannot be foreseen has no say only while the host runs alone.
+        if self.outcome.is_some() || memory.is_none() && !self.device_is_idle() {
+            return;
+        }
+        let Some(thread) = self.thread(step.actor) else { return };
+        let Some(mark) = self.mark.as_ref().filter(|mark| self.steps < 2 * mark.steps) else {
+            self.mark = Some(Box::new(Mark {
+                step,
+                memory,
+                scalars: scalars(&thread.values).copied().collect(),
+                steps: self.steps,
+                launches: self.launches_ended,
+                first: None,
+                affordable_at: self.mark.as_ref().map_or(0, |mark| mark.affordable_at),
+            }));
+            return;
+        };
+        if mark.step == step && mark.memory == memory && scalars(&thread.values).eq(&mark.scalars) {
+            self.compare_with_mark(step);
+        }
+    }
+
+    #[cold]
+    fn compare_with_mark(&mut self, step: Step) {
+        let effort = self.steps + self.delegated;
+        let is_foreseen = |mark: &Mark| mark.memory.is_some() || mark.launches == self.launches_ended;
+        if !self.mark.as_deref().is_some_and(|mark| effort >= mark.affordable_at && is_foreseen(mark)) {
+            return;
+        }
+        let (fingerprint, words) = Fingerprints::up_to_renaming(self);
+        let now = Sighting { fingerprint, steps: self.steps, loops: self.loops_of(step.actor) };
+        let Some(mark) = &mut self.mark else { return };
+        mark.affordable_at = effort + STEPS_FOR_A_WORD * words as u64;
+        let first = mark.first.get_or_insert_with(|| now.clone());
+        if first.fingerprint != now.fingerprint || first.steps == now.steps {
+            return;
+        }
+        // The outermost loop that has gone round meanwhile is to blame. Those inside it may well end.
+        let gone_round = first.loops.iter().zip(&now.loops).find(|(before, after)| before != after);
+        let (actor, span) = gone_round.map_or((step.actor, step.span), |(&(actor, span, _), _)| (actor, span));
+        let message = format!("this loop never ends: step {} brings back the state of step {}", now.steps, first.steps);
+        let advice = match actor {
+            Actor::Host => "nothing that the loop does changes its test",
+            _ => "if it waits for another thread, this schedule never runs that one; `--schedule random` does",
+        };
+        self.fail(actor, Diagnostic::new(Code::Steps, message).at(span).advise(advice));
+    }
+
+    fn loops_of(&self, actor: Actor) -> Vec<(Actor, Span, u64)> {
+        let mut loops = Vec::new();
+        for actor in [Actor::Host, actor] {
+            for layer in self.thread(actor).iter().flat_map(|thread| &thread.context) {
+                if let Layer::Loop { term, iteration, .. } = layer {
+                    loops.push((actor, term.span, *iteration));
+                }
+            }
+        }
+        loops
+    }
+}
