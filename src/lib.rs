@@ -1,16 +1,14 @@
 #![doc = include_str!("../docs/extending.md")]
 // This file is the list of what is stable. `.ci/api` fails if it changes unnoticed.
 
-pub mod data;
-#[doc(hidden)]
-pub mod source_files;
-
 #[doc(inline)]
 pub use heddle_compiler::{
     Ended, LaunchRecord, ModelledSeconds, Run, RunError, Runner, Simulation, SimulationOptions, settings,
 };
 #[doc(inline)]
-pub use source_files::{LoadError, load};
+pub use heddle_workbench::data;
+#[doc(inline)]
+pub use heddle_workbench::source_files::{LoadError, load};
 
 /// Programs, the type checker, values and errors.
 pub mod calculus {

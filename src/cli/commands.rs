@@ -4,11 +4,11 @@ use std::ffi::OsString;
 
 use clap::{Arg, ArgAction, Parser, Subcommand};
 
-use crate::options::{
+use heddle_workbench::options::{
     CheckOptions, CompileOptions, ExploreOptions, FalsifyOptions, LowerCommand, MachinesOptions, RulesOptions,
     RunOptions, TraceOptions,
 };
-use crate::sim::{KernelReportOptions, has_extension};
+use heddle_workbench::sim::{KernelReportOptions, has_extension};
 
 const FIRST_STEPS: &str = "\
 Example:
@@ -32,7 +32,7 @@ pub struct Cli {
 pub enum Command {
     /// Try definitions and expressions, and step through runs
     #[command(after_help = "Example:\n  heddle repl examples/race.hed")]
-    Repl(crate::repl::ReplOptions),
+    Repl(heddle_workbench::repl::ReplOptions),
     /// Type-check programs
     #[command(after_help = "Example:\n  heddle check examples/spmv.hed --derivation text")]
     Check(CheckOptions),
@@ -49,22 +49,22 @@ pub enum Command {
     #[command(after_help = "Example:\n  heddle falsify --without sync-uniform")]
     Falsify(FalsifyOptions),
     /// Run a program with every combination of some arguments, settings and machines
-    #[command(after_help = crate::sweep::EXAMPLES)]
-    Sweep(crate::sweep::SweepOptions),
+    #[command(after_help = heddle_workbench::sweep::EXAMPLES)]
+    Sweep(heddle_workbench::sweep::SweepOptions),
     /// Run the sweeps of an experiment file, test its claims, and write its page
     #[command(after_help = "Example:\n  heddle study papers/matmul")]
-    Study(crate::study::StudyOptions),
+    Study(heddle_workbench::study::StudyOptions),
     /// Write a page of a run: a heat map, lanes drawn to banks and sectors, divergence and advice
-    #[command(after_help = crate::report::EXAMPLE)]
-    Report(crate::report::ReportOptions),
+    #[command(after_help = heddle_workbench::report::EXAMPLE)]
+    Report(heddle_workbench::report::ReportOptions),
     /// Print a program with `on device` turned into kernels
     #[command(after_help = "Example:\n  heddle lower examples/nested/spmv.hed --strategy warp")]
     Lower(LowerCommand),
     #[command(skip)]
     KernelReport(KernelReportOptions),
     /// Simulate one launch of a kernel in PTX or CUDA, and show its costs
-    #[command(after_help = crate::sim::EXAMPLE)]
-    Sim(crate::sim::SimOptions),
+    #[command(after_help = heddle_workbench::sim::EXAMPLE)]
+    Sim(heddle_workbench::sim::SimOptions),
     /// Print a stage of compilation
     #[command(after_help = "Example:\n  heddle compile examples/spmv.hed --emit ir")]
     Compile(CompileOptions),
@@ -82,13 +82,6 @@ pub enum Command {
     Completions(crate::completions::CompletionsOptions),
 }
 
-/// What is wrong with some options, in one line.
-pub fn gist(error: &clap::Error) -> String {
-    let text = error.to_string();
-    let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    message.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
 #[derive(Parser)]
 #[command(name = "heddle", max_term_width = 110)]
 struct KernelCli {
@@ -102,7 +95,7 @@ struct KernelCli {
 #[derive(Subcommand)]
 enum KernelCommand {
     /// Write a page of one launch of a kernel in PTX or CUDA
-    #[command(after_help = crate::report::KERNEL_EXAMPLE)]
+    #[command(after_help = heddle_workbench::report::KERNEL_EXAMPLE)]
     Report(KernelReportOptions),
 }
 

@@ -8,9 +8,10 @@ use heddle_interpreter::VARIANTS;
 use heddle_lab::PROPERTIES;
 
 use crate::commands::Cli;
-use crate::failure::Failure;
-use crate::output::Output;
-use crate::{examples, values};
+use crate::examples;
+use heddle_workbench::failure::Failure;
+use heddle_workbench::output::Output;
+use heddle_workbench::values;
 
 pub const EXAMPLE: &str = "\
 Example:

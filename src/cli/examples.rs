@@ -10,8 +10,8 @@ use clap::Args;
 use heddle::data::write_atomically;
 use serde_json::json;
 
-use crate::failure::Failure;
-use crate::output::Output;
+use heddle_workbench::failure::Failure;
+use heddle_workbench::output::Output;
 
 macro_rules! built_in {
     ($($path:literal)*) => { &[$(File { path: $path, text: include_str!(concat!("../../examples/", $path)) }),*] };

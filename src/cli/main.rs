@@ -3,46 +3,19 @@
 //! Each command writes either text for people or the fields of one JSON object, and returns its first
 //! failure, which is reported here.
 
-mod chart;
-mod check;
 mod commands;
-mod compile;
 mod completions;
-mod costs;
 mod examples;
-mod explore;
-mod failure;
-mod falsify;
-mod gpu;
-mod graph;
-mod inputs;
-mod ledger;
-mod load;
-mod memory;
-mod nested;
-mod options;
-mod output;
-mod prepared;
-mod progress;
-mod reference;
-mod repl;
-mod report;
-mod run;
-mod schedule;
-mod signals;
-mod sim;
-mod study;
-mod sweep;
-mod time;
-mod trace;
-mod values;
-mod workers;
 
 use std::process::ExitCode;
 
 use commands::Command;
-use failure::{Failure, Status};
-use output::Output;
+use heddle_workbench::failure::{Failure, Status};
+use heddle_workbench::output::Output;
+use heddle_workbench::{
+    check, compile, explore, falsify, memory, nested, reference, repl, report, run, signals, sim, study, sweep, trace,
+    values,
+};
 
 /// It takes large buffers in huge pages, where the system's allocator pays a fault for every 4 KiB.
 #[global_allocator]
@@ -52,7 +25,7 @@ fn main() -> ExitCode {
     let cli = match commands::parse() {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && std::env::args_os().any(|word| word == "--json") => {
-            return Output::new(true).finish(Err(Failure::bad_input("usage", commands::gist(&error))));
+            return Output::new(true).finish(Err(Failure::bad_input("usage", values::gist(&error))));
         }
         Err(error) => {
             _ = error.print();

@@ -1,0 +1,205 @@
+//! The files that a command reads and writes. No output may be one of its inputs, or another of its outputs.
+//!
+//! A command enters all of them here before it starts its work, in any order. A file is known by what it is and not by
+//! how its path is spelt, so links and `..` hide nothing.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use crate::data;
+use file_id::{FileId, get_file_id};
+use heddle_calculus::{Session, Sources};
+
+use crate::failure::Failure;
+use crate::load::{self, Unit};
+use crate::options::{Running, Starting};
+
+#[derive(PartialEq, Eq, Hash)]
+enum Identity {
+    Existing(FileId),
+    /// Where it will be, with no link or `..` in the path.
+    New(PathBuf),
+}
+
+impl Identity {
+    /// `None` for a device or a pipe, which a write does not replace.
+    fn of(path: &Path) -> Option<Self> {
+        let path = if path.exists() { path.to_owned() } else { resolved(&data::destination(path)?) };
+        match path.metadata() {
+            Ok(found) if found.is_file() || found.is_dir() => get_file_id(path).ok().map(Self::Existing),
+            Ok(_) => None,
+            Err(_) => Some(Self::New(path)),
+        }
+    }
+}
+
+/// As `canonicalize`, for a path whose last parts need not exist yet.
+fn resolved(path: &Path) -> PathBuf {
+    let mut done = std::env::current_dir().unwrap_or_default();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => _ = done.pop(),
+            _ => done.push(part),
+        }
+        done = load::identity(&done);
+    }
+    done
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Input,
+    Output,
+}
+
+struct Entry {
+    role: Role,
+    /// As it was first given, and from the root.
+    path: PathBuf,
+    absolute: PathBuf,
+}
+
+pub struct Ledger {
+    /// What an error calls the command's work, as in `sweep`.
+    work: &'static str,
+    files: HashMap<Identity, Entry>,
+    /// The programs whose `use`s have been followed.
+    programs: HashSet<PathBuf>,
+}
+
+fn refusal(path: &Path, cause: impl ToString) -> Failure {
+    Failure::in_file("output", path, None, cause)
+}
+
+impl Ledger {
+    pub fn new(work: &'static str) -> Self {
+        Self { work, files: HashMap::new(), programs: HashSet::new() }
+    }
+
+    /// A file that has since been replaced or removed may have passed its identity on to a new one.
+    fn find(&self, identity: &Identity) -> Option<&Entry> {
+        self.files.get(identity).filter(|entry| Identity::of(&entry.absolute).as_ref() == Some(identity))
+    }
+
+    fn enter(&mut self, role: Role, path: &Path) -> Result<(), Failure> {
+        let Some(identity) = Identity::of(path) else { return Ok(()) };
+        let Some(earlier) = self.find(&identity) else {
+            let absolute = std::path::absolute(path).unwrap_or_default();
+            self.files.insert(identity, Entry { role, path: path.to_owned(), absolute });
+            return Ok(());
+        };
+        let (output, other, verb) = match (earlier.role, role) {
+            (Role::Input, Role::Input) => return Ok(()),
+            (Role::Input, Role::Output) => (path, &*earlier.path, "reads"),
+            (Role::Output, Role::Input) => (&*earlier.path, path, "reads"),
+            (Role::Output, Role::Output) => (path, &*earlier.path, "writes another output to"),
+        };
+        let alias = if other == output { String::new() } else { format!(", as {}", other.display()) };
+        Err(refusal(output, format!("the {} {verb} this file{alias}; choose another name", self.work)))
+    }
+
+    /// What is no file, such as a module of the standard library, is passed over.
+    pub fn reads(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<(), Failure> {
+        let mut files = paths.into_iter().filter(|path| path.as_ref().is_file());
+        files.try_for_each(|path| self.enter(Role::Input, path.as_ref()))
+    }
+
+    /// A program that has not been loaded, and the files that it uses. Its errors are left for whoever loads it.
+    pub fn reads_program(&mut self, path: &Path) -> Result<(), Failure> {
+        if !path.is_file() || !self.programs.insert(resolved(path)) {
+            return Ok(());
+        }
+        let mut sources = Sources::default();
+        let root = sources.add(path.display().to_string(), &load::read_source(path).unwrap_or_default());
+        let mut seen = HashSet::from([load::identity(path)]);
+        _ = Session::default().load(&mut sources, root, &mut |from, written| load::used(from, written, &mut seen));
+        self.reads([path])?;
+        self.reads(sources.names())
+    }
+
+    /// A file or a folder that the command will make or replace.
+    pub fn reserves(&mut self, path: &Path) -> Result<(), Failure> {
+        self.enter(Role::Output, path)
+    }
+
+    /// Likewise a file, which must be writable now, so that no work is wasted.
+    pub fn writes(&mut self, path: &Path) -> Result<(), Failure> {
+        self.reserves(path)?;
+        let is_standard_output =
+            Identity::of(path).is_some_and(|own| Some(own) == Identity::of(Path::new("/dev/stdout")));
+        if is_standard_output && data::destination(path).is_some() {
+            return Err(refusal(path, "standard output goes to this file too; choose another name"));
+        }
+        data::probe(path).map_err(|cause| refusal(path, cause))
+    }
+
+    /// Reserves a folder and these files in it, and then makes the folder.
+    pub fn writes_in(&mut self, folder: &Path, names: &[String]) -> Result<(), Failure> {
+        if !folder.is_file() {
+            self.reserves(folder)?;
+        }
+        names.iter().try_for_each(|name| self.reserves(&folder.join(name)))?;
+        let unwritable = |cause| refusal(folder, format!("cannot write to this folder: {cause}"));
+        fs::create_dir_all(folder).map_err(unwritable)?;
+        names
+            .iter()
+            .map(|name| folder.join(name))
+            .try_for_each(|path| data::probe(&path).map_err(|cause| refusal(&path, cause)))
+    }
+
+    /// Whether a file that an earlier run wrote may go: it is still a plain file, and this run does not read it.
+    pub fn may_remove(&self, path: &Path) -> bool {
+        let role = Identity::of(path).and_then(|identity| self.find(&identity)).map(|entry| entry.role);
+        path.symlink_metadata().is_ok_and(|found| found.is_file()) && role != Some(Role::Input)
+    }
+
+    /// Removes what an earlier run left in a folder, so that it is not taken for a result of this one.
+    pub fn remove_stale(&self, folder: &Path, is_stale: impl Fn(&str) -> bool) -> Result<(), Failure> {
+        for name in names_in(folder) {
+            let path = folder.join(&name);
+            if self.may_remove(&path) && is_stale(&name) {
+                fs::remove_file(&path)
+                    .map_err(|cause| refusal(&path, format!("cannot remove this stale file: {cause}")))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Of a folder's entries. One that does not exist has none.
+pub fn names_in(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
+}
+
+/// The data file that the value of an `--arg` names, if it names one.
+pub fn data_file(value: &str) -> Option<&Path> {
+    value.strip_prefix('@').map(|name| Path::new(data::split_name(name).1))
+}
+
+impl Starting {
+    /// Enters what a run reads, but for the files that its program uses.
+    pub fn enter_inputs(&self, ledger: &mut Ledger) -> Result<(), Failure> {
+        ledger.reads([&self.file])?;
+        ledger.reads(load::machine_file(&self.reading.machine))?;
+        ledger.reads(self.arguments.iter().filter_map(|(_, value)| data_file(value)))
+    }
+
+    /// A ledger with all that a run reads.
+    pub fn ledger(&self, unit: &Unit) -> Result<Ledger, Failure> {
+        let mut ledger = Ledger::new("run");
+        self.enter_inputs(&mut ledger)?;
+        ledger.reads(unit.sources.names())?;
+        Ok(ledger)
+    }
+}
+
+impl Running {
+    /// Refuses the recording, or this other output, if it cannot be written or would replace what the run needs.
+    pub fn check_outputs(&self, unit: &Unit, other: Option<&Path>) -> Result<(), Failure> {
+        let mut ledger = self.start.ledger(unit)?;
+        ledger.reads(self.schedule.strip_prefix('@'))?;
+        other.into_iter().chain(self.record.as_deref()).try_for_each(|path| ledger.writes(path))
+    }
+}

@@ -1,0 +1,152 @@
+//! A program that is read, checked, lowered and ready to run, as `run`, `report` and `sweep` all need it.
+
+use std::path::Path;
+
+use heddle_calculus::{Checked, Determinism, Program, Value};
+use heddle_compiler::{Fidelity, Lowered};
+use heddle_compiler::{Run, RunError, Runner};
+use heddle_interpreter::{Limits, Outcome, Schedule, Standard, Variant};
+
+use crate::failure::{Failure, Status};
+use crate::gpu::{self, Gpu};
+use crate::load::Unit;
+use crate::nested;
+use crate::options::{Backend, Lowering, Running};
+use crate::output::Output;
+use crate::run::ELEMENTS_SHOWN;
+use crate::values::droppable;
+
+pub struct Prepared<'o> {
+    running: &'o Running,
+    backend: Backend,
+    /// If the program was lowered, this has the lowered one.
+    pub unit: Unit,
+    /// The source, and what it was lowered to.
+    pub nested: Option<(Program, Lowered)>,
+    /// What the checker said, as in `well-typed, deterministic`.
+    pub verdict: String,
+    /// `None` if a premise was waived, and the program may race.
+    pub class: Option<Determinism>,
+    /// How many rules the checker applied.
+    pub rules: usize,
+    /// There unless it runs on the interpreter alone.
+    pub compilable: Option<Checked>,
+    pub gpu: Option<Gpu>,
+}
+
+impl<'o> Prepared<'o> {
+    pub fn new(running: &'o Running, on: Option<Backend>, lowering: Lowering) -> Result<Self, Failure> {
+        let usage = |message| Err(Failure::bad_input("usage", message));
+        let start = &running.start;
+        let (without, is_variant) = (&start.reading.without, start.variant().name() != Standard.name());
+        let is_experiment = start.untyped || is_variant || !without.is_empty() || running.schedule.starts_with('@');
+        let backend = on.unwrap_or(if is_experiment { Backend::Interp } else { Backend::Both });
+        if backend == Backend::Sim && running.record.is_some() {
+            return usage("`--record` saves the interpreter's schedule, and `--on sim` has none");
+        }
+        if backend != Backend::Interp && is_variant {
+            return usage("the simulator has only the standard semantics: use `--on interp`");
+        }
+        let mut unit = Unit::load(&start.file, &start.reading)?;
+        let checked = start.check(&unit)?;
+        let unchecked = || ("not type-checked".to_owned(), None);
+        let (mut verdict, class) = checked.as_ref().map_or_else(unchecked, |it| start.reading.verdict(it));
+        let rules = checked.as_ref().map_or(0, |it| it.rules.len());
+        let (compilable, lowered) = match (backend, class) {
+            (Backend::Interp, _) => (None, None),
+            (_, Some(_)) => (checked, unit.lower(lowering)?),
+            // The compiler needs types, so `--untyped` can waive no more for the simulator than `--without` can.
+            _ => (Some(unit.compilable(&if start.untyped { droppable() } else { without.clone() })?), None),
+        };
+        if compilable.is_some() && class.is_none() && Lowered::is_needed(&unit.program) {
+            verdict += ", so `on device` runs on the host";
+        }
+        let compilable = lowered.as_ref().map(|it| it.checked.clone()).or(compilable);
+        let nested = lowered.map(|it| (std::mem::replace(&mut unit.program, it.program.clone()), it));
+        let gpu = (backend == Backend::Gpu).then(gpu::open).transpose()?;
+        Ok(Self { running, gpu, backend, unit, nested, verdict, class, rules, compilable })
+    }
+
+    /// The program as it was written.
+    pub fn source(&self) -> &Program {
+        self.nested.as_ref().map_or(&self.unit.program, |it| &it.0)
+    }
+
+    /// A runner with the limits and the semantics that the options ask for.
+    pub fn runner<'a>(&'a self, schedule: &'a mut dyn Schedule) -> Runner<'a> {
+        let mut runner = match &self.nested {
+            Some((source, lowered)) => Runner::lowered(source, lowered),
+            None => Runner::new(&self.unit.program),
+        };
+        let start = &self.running.start;
+        (runner.limits, runner.variant) = (start.limits(Limits::default().steps), start.variant());
+        runner.schedule = Some(schedule);
+        runner
+    }
+
+    pub fn run<'a>(&self, mut runner: Runner<'a>, arguments: &[Value]) -> Result<Run<'a>, Failure> {
+        if self.class.is_none() {
+            // A program that may race would give another result for each number of workers.
+            runner.simulation.jobs = std::num::NonZeroUsize::MIN;
+        }
+        let run = match &self.compilable {
+            None => runner.interpret(arguments),
+            Some(checked) if let Some(gpu) = &self.gpu => gpu::compare(gpu, runner, (&self.unit, checked), arguments)?,
+            Some(checked) if self.backend == Backend::Sim => runner.simulate(checked, &self.unit.machine, arguments),
+            Some(checked) => runner.compare(checked, &self.unit.machine, arguments),
+        };
+        let is_replay = self.is_replay();
+        run.map_err(|error| match error {
+            RunError::Schedule { .. } if is_replay || self.nested.is_some() => {
+                let reason =
+                    if is_replay { "follows the simulator's order of updates" } else { "runs the lowered program" };
+                let cause = format!("{error}; beside the simulator the interpreter {reason}, so use `--on interp`");
+                Failure::in_file("schedule", Path::new(self.running.schedule.trim_start_matches('@')), None, cause)
+            }
+            error => self.running.failure(&self.unit, error),
+        })
+    }
+
+    /// Why `--schedule` cannot change the result, if it was given and cannot.
+    pub fn idle_schedule(&self) -> Option<&'static str> {
+        match self.backend {
+            _ if self.running.schedule == "lockstep" => None,
+            Backend::Sim => Some("the simulator has its own order"),
+            Backend::Both if self.is_replay() => Some("the interpreter followed the simulator's order of updates"),
+            _ => None,
+        }
+    }
+
+    fn is_replay(&self) -> bool {
+        self.backend == Backend::Both && self.class != Some(Determinism::Deterministic)
+    }
+
+    /// What there is to say about the run's `on device` blocks.
+    pub fn tell_of_blocks(&self, run: &Run<'_>, output: &mut Output) {
+        nested::survey(run, &self.unit.sources, output);
+        if let (Some((_, lowered)), Some(simulation)) = (&self.nested, &run.simulation) {
+            nested::choices(lowered, simulation, &self.unit.sources, output);
+        }
+    }
+
+    /// The run's result, unless it failed or its sides differ.
+    pub fn value<'r>(&self, run: &'r Run<'_>) -> Result<&'r Value, Failure> {
+        let said = |outcome: &Outcome| match outcome {
+            Ok(value) => format!("gives {value:.ELEMENTS_SHOWN$}"),
+            Err(trap) => format!("traps with {trap}"),
+        };
+        let (Some(false), Some(interpreted), Some(simulated)) = (run.agrees(), &run.interpreted, &run.simulated) else {
+            return run.outcome().as_ref().map_err(|failure| self.unit.failure(failure));
+        };
+        let (interpreter, simulator) = (said(&interpreted.outcome), said(&simulated.outcome));
+        let message = match run.source.as_ref().filter(|_| run.fidelity() == Some(Fidelity::Differs)) {
+            Some(source) => format!(
+                "the source {}, but the lowered program {interpreter}; this is a fault in Heddle",
+                said(&source.outcome)
+            ),
+            None if self.gpu.is_some() => format!("the interpreter {interpreter}, but the GPU {simulator}"),
+            None => format!("the interpreter {interpreter}, but the simulator {simulator}; this is a fault in Heddle"),
+        };
+        Err(Failure::new(Status::Disagree, "disagree", message))
+    }
+}

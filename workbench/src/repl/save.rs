@@ -1,0 +1,162 @@
+//! `:save`: the session as a program, in a file that holds nobody's work.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use crate::data;
+use heddle_calculus::{CheckOptions, Determinism, FileId, History, Program, Script, Session, Sources};
+use heddle_compiler::Lowered;
+use heddle_interpreter::{Standard, Variant};
+
+use super::files::path_of;
+use super::settings::Settings;
+use super::{Done, Repl};
+use crate::failure::Failure;
+use crate::ledger::Ledger;
+use crate::load::{identity, read_source};
+
+/// The first line of a saved file, and the start of the line that gives its options.
+const SAVED: &str = "// Saved from the Heddle REPL.";
+const OPTIONS: &str = "// Run it with ";
+
+/// A saved file as the session last read or wrote it.
+struct Known {
+    text: String,
+    /// What stood between its definitions, as comments. The session has only the definitions.
+    remarks: String,
+}
+
+#[derive(Default)]
+pub struct Saving {
+    pub history: History,
+    /// By [`identity`].
+    known: HashMap<PathBuf, Known>,
+    /// The options of `heddle run` that a program cannot state: the machine of the last launch, the order of the last
+    /// input that depended on one, and each way in which an input departed from the typing rules and the semantics.
+    machine: Option<Settings>,
+    order: Vec<String>,
+    waivers: BTreeSet<String>,
+}
+
+fn waivers(settings: &Settings) -> impl Iterator<Item = String> {
+    let premises = settings.reading.without.iter().map(|premise| format!("--without {}", premise.name()));
+    let variant =
+        (settings.variant.name() != Standard.name()).then(|| format!("--variant {}", settings.variant.name()));
+    premises.chain(settings.is_untyped.then(|| "--untyped".to_owned())).chain(variant)
+}
+
+impl Saving {
+    /// Notes what an input ran under. `class` is `None` if it was not checked.
+    pub fn note_settings(&mut self, settings: &Settings, program: &Program, class: Option<Determinism>) {
+        self.waivers.extend(waivers(settings));
+        if !program.kernels.is_empty() {
+            self.machine = Some(settings.clone());
+        } else if !Lowered::is_needed(program) {
+            return;
+        }
+        let is_promised = class == Some(Determinism::Deterministic) && settings.reading.without.is_empty();
+        if !is_promised {
+            self.order = settings.options_of_order();
+        }
+    }
+
+    /// Notes a file that has been loaded. Its `text` is `root` among the sources, and `session` has its definitions.
+    pub fn note_loaded(&mut self, path: &Path, text: String, (sources, root): (&Sources, FileId), session: &Session) {
+        if !text.starts_with(SAVED) {
+            return;
+        }
+        let mut between = sources.text(root).to_owned();
+        let mut spans: Vec<_> = session.definitions().map(|(_, span)| span).filter(|span| span.file == root).collect();
+        spans.sort();
+        spans.iter().rev().for_each(|span| between.replace_range(span.range(), "\n"));
+        let lines = between
+            .lines()
+            .map(str::trim)
+            .filter(|line| !["", SAVED, Script::EARLIER].contains(line) && !line.starts_with(OPTIONS));
+        let remarks =
+            lines.map(|line| format!("{}{line}\n", if line.starts_with("//") { "" } else { "// " })).collect();
+        self.known.insert(identity(path), Known { text, remarks });
+    }
+
+    /// Refuses a file that holds what the session has not seen.
+    fn check_replaceable(&self, path: &Path, new: &str) -> Done {
+        let old = path.is_file().then(|| read_source(path).ok());
+        let cause = match (old, self.known.get(&identity(path))) {
+            (None, _) => return Ok(()),
+            (Some(Some(old)), known)
+                if old.is_empty() || old == new || known.is_some_and(|known| known.text == old) =>
+            {
+                return Ok(());
+            }
+            (_, Some(_)) => "it has changed since this session read or wrote it",
+            (Some(Some(old)), None) if old.starts_with(SAVED) => "this session has neither saved nor loaded it",
+            (_, None) => "it was not written by `:save`",
+        };
+        Err(Failure::in_file("output", path, None, format!("{cause}, so it is left as it is; choose another name")))
+    }
+}
+
+impl Repl<'_> {
+    pub(super) fn save(&mut self, path: &str) -> Done {
+        let path = &path_of(path);
+        let mut ledger = Ledger::new("session");
+        ledger.reads(&self.files.inputs)?;
+        ledger.reads(crate::load::machine_file(&self.settings.reading.machine))?;
+        ledger.writes(path)?;
+
+        let (check, is_untyped) = (self.options(false), self.settings.is_untyped);
+        let is_sound = |program: &Program| is_untyped || program.check(&check).is_ok();
+        let script =
+            self.saving.history.script(&mut self.sources, (&self.session, &self.settings.of_program), is_sound);
+        let (options, problem) = self.options_of(&script);
+        let header = if options.is_empty() { String::new() } else { format!("{OPTIONS}`{options}`.\n") };
+        let remarks = self.saving.known.get(&identity(path)).map(|known| known.remarks.clone()).unwrap_or_default();
+        let text = format!("{SAVED}\n{header}{remarks}{}", script.text);
+
+        self.saving.check_replaceable(path, &text)?;
+        data::write_atomically(path, |out| out.write_all(text.as_bytes()))
+            .map_err(|cause| Failure::in_file("output", path, None, cause))?;
+        self.saving.known.insert(identity(path), Known { text, remarks });
+
+        let mut line = format!("saved in {}", path.display());
+        if !options.is_empty() {
+            line += &format!("; run it with `{options}`");
+        }
+        if !script.broken.is_empty() {
+            line += &format!("; these are in error, and so are only comments there: `{}`", script.broken.join("`, `"));
+        }
+        if let Some(code) = problem {
+            line += &format!("; as a whole it fails with {code}, which `heddle check {}` shows", path.display());
+        }
+        self.output.line(line);
+        if script.warps.len() > 1 {
+            let sizes = script.warps.iter().map(u32::to_string).collect::<Vec<_>>().join(" and ");
+            let cause = format!("its statements rest on warps of {sizes} lanes, so no one run gives their values");
+            return Err(Failure::in_file("output", path, None, cause));
+        }
+        Ok(())
+    }
+
+    /// The options under which `heddle run` gives the session's values, and the error that even they do not prevent.
+    fn options_of(&self, script: &Script) -> (String, Option<&'static str>) {
+        let saving = &self.saving;
+        let mut machine = saving.machine.as_ref().unwrap_or(&self.settings).clone();
+        if let Some(warp) = script.warps.first().filter(|&&warp| warp != machine.machine.warp) {
+            machine.reading.settings.retain(|(name, _)| name != "WARP");
+            machine.reading.settings.push(("WARP".to_owned(), warp.to_string()));
+            _ = machine.resolve();
+        }
+        let mut options = machine.options_of_machine();
+
+        let settings = heddle_calculus::Settings::for_target(machine.of_program.target);
+        let parsed = Program::from_text(&mut Sources::default(), &script.text, &settings);
+        let checked = parsed.as_ref().map_err(Clone::clone).and_then(|program| program.check(&CheckOptions::default()));
+        let mut waived = saving.waivers.clone();
+        waived.extend(waivers(&self.settings));
+        // A variant can change only a program that the checker refuses, or one that depends on its schedule.
+        waived.retain(|option| checked.is_err() || !saving.order.is_empty() && option.starts_with("--variant"));
+        let is_excused = parsed.is_ok() && waived.iter().any(|option| !option.starts_with("--variant"));
+        options.extend(saving.order.iter().cloned().chain(waived));
+        (options.join(" "), checked.err().filter(|_| !is_excused).map(|error| error.code.id()))
+    }
+}

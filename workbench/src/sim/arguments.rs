@@ -1,0 +1,190 @@
+//! The values of `--arg` and `--set`: scalars and buffers of C's types.
+
+use std::path::{Path, PathBuf};
+
+use crate::data::{self, RawArray};
+use heddle_gpu_sim::ptx::{Argument, Bytes};
+use rustc_apfloat::ieee::{Half, Single};
+use rustc_apfloat::{Float, FloatConvert};
+
+use crate::failure::{Failure, Status};
+use crate::values::count;
+
+const TYPES: &str = "the types are bool, i8, u8, i16, u16, i32, u32, i64, u64, f16, f32 and f64";
+const FORMS: &str = "expected a scalar such as i32:5 or f32:2.5, or a buffer: @x.npy, zeros:f32:1024 or iota:f32:1024";
+const ELEMENTS_SHOWN: usize = 8;
+
+/// NumPy's letter for the kind of a number, and its size.
+#[derive(Clone, Copy)]
+struct Element(char, usize);
+
+impl Element {
+    fn named(name: &str) -> Result<Self, String> {
+        Ok(match name.split_at_checked(1) {
+            _ if name == "bool" => Self('b', 1),
+            Some((kind @ ("i" | "u"), bits @ "8") | (kind @ ("i" | "u" | "f"), bits @ ("16" | "32" | "64"))) => {
+                Self(kind.chars().next().unwrap_or('u'), bits.parse().unwrap_or(8) / 8)
+            }
+            _ => return Err(format!("`{name}` is no type; {TYPES}")),
+        })
+    }
+
+    fn float_bits(self, value: f64) -> u64 {
+        match self.1 {
+            2 => FloatConvert::<Half>::convert(
+                rustc_apfloat::ieee::Double::from_bits(value.to_bits().into()),
+                &mut false,
+            )
+            .value
+            .to_bits() as u64,
+            4 => (value as f32).to_bits().into(),
+            _ => value.to_bits(),
+        }
+    }
+
+    fn parse(self, text: &str) -> Result<u64, String> {
+        let (Self(kind, bytes), digits) = (self, text.replace('_', ""));
+        if kind == 'f' {
+            let single = || digits.parse::<f32>().map(f64::from);
+            let value =
+                if bytes == 4 { single() } else { digits.parse() }.map_err(|_| format!("`{text}` is no number"))?;
+            return Ok(self.float_bits(value));
+        }
+        let (least, most) = match kind {
+            'b' => (0, 1),
+            'i' => (-1 << (8 * bytes - 1), (1 << (8 * bytes - 1)) - 1),
+            _ => (0, (1 << (8 * bytes)) - 1),
+        };
+        let value = match digits.strip_prefix("0x") {
+            Some(hex) => i128::from_str_radix(hex, 16).ok(),
+            None if kind == 'b' && digits.parse::<bool>().is_ok() => Some((digits == "true").into()),
+            None => digits.parse().ok().or(count(&digits).ok().map(i128::from)),
+        };
+        let value = value.filter(|it| (least..=most).contains(it));
+        value.map(|it| it as u64).ok_or_else(|| format!("`{text}` is no whole number from {least} to {most}"))
+    }
+
+    fn shown(self, bytes: &[u8]) -> String {
+        let (bits, spare) = (bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)), 64 - 8 * self.1);
+        match self {
+            Self('f', 2) => {
+                let single: Single = Half::from_bits(bits.into()).convert(&mut false).value;
+                format!("{:?}", f32::from_bits(single.to_bits() as u32))
+            }
+            Self('f', 4) => format!("{:?}", f32::from_bits(bits as u32)),
+            Self('f', _) => format!("{:?}", f64::from_bits(bits)),
+            Self('i', _) => ((bits << spare) as i64 >> spare).to_string(),
+            _ => bits.to_string(),
+        }
+    }
+}
+
+/// How to show and save a buffer.
+pub struct Layout {
+    /// As in `arg2`, or `arg2.1` for a field.
+    pub name: String,
+    element: Element,
+    extents: Vec<usize>,
+}
+
+impl Layout {
+    pub fn array(&self, bytes: &[u8]) -> RawArray {
+        RawArray { kind: self.element.0, size: self.element.1, extents: self.extents.clone(), bytes: bytes.to_vec() }
+    }
+
+    pub fn preview(&self, bytes: &[u8]) -> String {
+        let (count, first) = (bytes.len() / self.element.1, bytes.chunks(self.element.1).take(ELEMENTS_SHOWN));
+        let more = (count > ELEMENTS_SHOWN).then(|| format!("… {} more", count - ELEMENTS_SHOWN));
+        format!(
+            "{}: [{}]",
+            self.name,
+            first.map(|it| self.element.shown(it)).chain(more).collect::<Vec<_>>().join(", ")
+        )
+    }
+}
+
+/// Reads values, within one budget of memory.
+pub struct Reader {
+    pub room: u64,
+    /// Of each buffer so far.
+    pub layouts: Vec<Layout>,
+    /// Those that it has read.
+    pub files: Vec<PathBuf>,
+}
+
+impl Reader {
+    pub fn argument(&mut self, position: usize, text: &str) -> Result<Argument, Failure> {
+        let (name, option) = (format!("arg{position}"), format!("--arg {text}"));
+        // A file's own name may hold a comma.
+        if !text.contains(',') || text.strip_prefix('@').is_some_and(|it| Path::new(it).exists()) {
+            return self.value(name, text, &option);
+        }
+        let fields =
+            text.split(',').enumerate().map(|(number, it)| self.value(format!("{name}.{number}"), it, &option));
+        Ok(Argument::Fields(fields.collect::<Result<_, _>>()?))
+    }
+
+    /// Values that commas join lie side by side, each aligned to its size.
+    pub fn setting(&mut self, name: &str, text: &str) -> Result<Bytes, Failure> {
+        let (mut all, known) = (Vec::new(), self.layouts.len());
+        for field in text.split(',') {
+            match self.value(String::new(), field, &format!("--set {name}={text}"))? {
+                Argument::Integer { bits, bytes } | Argument::Float { bits, bytes } => {
+                    all.resize(all.len().next_multiple_of(bytes), 0);
+                    all.extend(&bits.to_le_bytes()[..bytes]);
+                }
+                Argument::Buffer(bytes) => all.extend(&bytes[..]),
+                _ => {}
+            }
+        }
+        self.layouts.truncate(known);
+        Ok(all[..].into())
+    }
+
+    fn value(&mut self, name: String, text: &str, option: &str) -> Result<Argument, Failure> {
+        let bad = |cause: String| Failure::bad_input("argument", format!("{option}: {cause}"));
+        if let Some(path) = text.trim().strip_prefix('@') {
+            let array = data::read_raw(Path::new(path), usize::try_from(self.room).unwrap_or(usize::MAX));
+            let array = array.map_err(|error| Failure::of_data("data", error))?;
+            self.files.push(data::split_name(path).1.into());
+            self.room -= array.bytes.len() as u64;
+            self.layouts.push(Layout { name, element: Element(array.kind, array.size), extents: array.extents });
+            return Ok(Argument::Buffer(array.bytes[..].into()));
+        }
+        match text.split(':').map(str::trim).collect::<Vec<_>>()[..] {
+            [fill @ ("zeros" | "iota"), ty, shape] => {
+                let element = Element::named(ty).map_err(bad)?;
+                let extents = shape.split('x').map(|it| if it == "0" { Ok(0) } else { count(it) });
+                let extents = extents
+                    .collect::<Result<Vec<_>, _>>()
+                    .map_err(|_| bad(format!("`{shape}` is no size, such as 1024 or 32x32")))?;
+                let size = extents.iter().fold(element.1 as u64, |all, &it| all.saturating_mul(it));
+                self.room = self.room.checked_sub(size).ok_or_else(|| {
+                    Failure::new(
+                        Status::Limit,
+                        "memory",
+                        format!("{option}: the buffers outgrow the memory allowed; raise `--max-memory`"),
+                    )
+                })?;
+                let size = u32::try_from(size).map_err(|_| bad("a buffer must be under 4 GiB".to_owned()))?;
+                let mut bytes = Bytes::zeroed(size as usize);
+                for (number, cell) in (0u64..).zip(bytes.chunks_mut(element.1)).filter(|_| fill == "iota") {
+                    let bits = if element.0 == 'f' { element.float_bits(number as f64) } else { number };
+                    cell.copy_from_slice(&(if element.0 == 'b' { bits & 1 } else { bits }).to_le_bytes()[..element.1]);
+                }
+                self.layouts.push(Layout {
+                    name,
+                    element,
+                    extents: extents.into_iter().map(|it| it as usize).collect(),
+                });
+                Ok(Argument::Buffer(bytes))
+            }
+            [ty, value] if ty != "zeros" && ty != "iota" => {
+                let element = Element::named(ty).map_err(bad)?;
+                let (bits, bytes) = (element.parse(value).map_err(bad)?, element.1);
+                Ok(if element.0 == 'f' { Argument::Float { bits, bytes } } else { Argument::Integer { bits, bytes } })
+            }
+            _ => Err(bad(FORMS.to_owned())),
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! A row of a sweep, as the fields that a study's expressions see.
+
+use std::collections::BTreeMap;
+
+use crate::data::Json;
+use heddle_compiler::{LaunchRecord, Simulation};
+use heddle_gpu_sim::Machine;
+use serde::Serialize;
+use serde_json::{Value, json};
+use xxhash_rust::xxh3::Xxh3Default;
+
+use crate::load::{self, Unit};
+use crate::sweep::{Measured, Plan, Row, Varies};
+use crate::time;
+
+/// The most elements of an array that a row keeps.
+const LONGEST_ARRAY: usize = 256;
+
+/// The axis of the user's matrices, whose names stay text even if they are digits.
+pub const MATRIX: &str = "matrix";
+
+pub type Fields = BTreeMap<String, Value>;
+
+#[derive(Serialize)]
+#[serde(transparent)]
+pub struct Record {
+    pub fields: Fields,
+    /// What tells it from the other rows of its sweep.
+    #[serde(skip)]
+    pub labels: Vec<String>,
+}
+
+/// A label is a number or a truth value if it reads as one.
+pub fn label(text: &str) -> Value {
+    let plain = text.replace('_', "");
+    let number = plain
+        .parse::<i64>()
+        .ok()
+        .map(Value::from)
+        .or_else(|| plain.parse().ok().and_then(serde_json::Number::from_f64).map(Value::Number));
+    number.or_else(|| text.parse().ok().map(Value::Bool)).unwrap_or_else(|| text.into())
+}
+
+impl Record {
+    /// `axes` has its label on each axis of the study's, which hides a list of the same name.
+    pub fn new(plan: &Plan, row: &Row, axes: &[(&str, String)], measures: Fields) -> Result<Self, String> {
+        let labelled =
+            |values: &BTreeMap<String, String>| values.iter().map(|(name, it)| (name.clone(), label(it))).collect();
+        let mut fields = measures;
+        let own = [
+            ("status", json!(row.status)),
+            ("determinism", json!(row.determinism)),
+            ("agree", json!(row.agree)),
+            ("steps", json!(row.steps)),
+            ("set", Value::Object(labelled(&row.set))),
+            ("arg", Value::Object(labelled(&row.arg))),
+        ];
+        fields.extend(own.map(|(name, value)| (name.to_owned(), value)));
+        if let Some((axis, _)) = axes.iter().find(|(axis, _)| fields.contains_key(*axis)) {
+            return Err(format!("`{axis}` is a field of every row, so the axis needs another name"));
+        }
+        let mut labels: Vec<_> = axes.iter().map(|&(axis, _)| axis.to_owned()).collect();
+        let named = |(axis, text): &(&str, String)| if *axis == MATRIX { json!(text) } else { label(text) };
+        fields.extend(axes.iter().map(|it| (it.0.to_owned(), named(it))));
+        let machine = load::machine(&row.machine).map_err(|failure| failure.message().to_owned())?;
+        let unsliced: Vec<_> =
+            row.machine.split(',').filter(|it| it.split('=').next().map(str::trim) != Some("slice")).collect();
+        let whole = load::machine(&unsliced.join(",")).map_or(machine.sms, |it| it.sms);
+        for (list, value) in plan.values(row.row) {
+            let value = row.arg.get(&list.name).filter(|_| list.option == Varies::Arg).unwrap_or(value);
+            if !fields.contains_key(&list.name) {
+                let value = if list.option == Varies::Machine { &machine.name } else { value };
+                fields.insert(list.name.clone(), label(value));
+                labels.extend((list.values.len() > 1).then(|| list.name.clone()));
+            }
+        }
+        for (name, value) in [("strategy", &row.strategy), ("reduction", &row.reduction)] {
+            fields.entry(name.to_owned()).or_insert_with(|| json!(value));
+        }
+        fields.insert("spec".to_owned(), spec(&machine));
+        fields.insert("scale".to_owned(), json!(f64::from(whole) / f64::from(machine.sms)));
+        Ok(Self { fields, labels })
+    }
+
+    pub fn is_ok(&self) -> bool {
+        self.fields["status"] == "ok"
+    }
+}
+
+/// The fields of a machine's file, with those of `[time]` among the others.
+pub fn spec(machine: &Machine) -> Value {
+    let mut spec = json!(machine);
+    if let (Some(spec), Value::Object(speeds)) = (spec.as_object_mut(), json!(machine.speeds())) {
+        spec.remove("time");
+        spec.extend(speeds);
+    }
+    spec
+}
+
+/// The fields of a run that gave a value.
+pub fn measures(unit: &Unit, value: &heddle_calculus::Value, simulation: Option<&Simulation<'_>>) -> Fields {
+    let mut fields =
+        Fields::from([("result".to_owned(), abridged(value)), ("digest".to_owned(), digest(value).into())]);
+    let Some(simulation) = simulation else { return fields };
+    let mut by_kernel = BTreeMap::<_, Vec<_>>::new();
+    for launch in simulation.launches() {
+        by_kernel.entry(&unit.program.kernels[launch.kernel].name).or_default().push(launch);
+    }
+    let kernels: BTreeMap<_, _> =
+        by_kernel.into_iter().map(|(name, launches)| (name, costs(unit, launches, 0.0))).collect();
+    let transfers = simulation.modelled_seconds().map_or(0.0, |it| it.transfers);
+    fields.extend(costs(unit, simulation.launches().iter().collect(), transfers));
+    fields.insert("kernels".to_owned(), json!(kernels));
+    fields
+}
+
+/// What some launches cost, with these seconds of transfers.
+fn costs(unit: &Unit, launches: Vec<&LaunchRecord>, transfers: f64) -> Fields {
+    let (measured, speeds) = (Measured::new(launches, unit.machine.warp, None), unit.machine.speeds());
+    let counters = measured.totals.iter().map(|(name, count)| (name, count.into()));
+    let mut fields: Fields =
+        counters.chain(measured.measures()).map(|(name, it)| (name.to_owned(), it.into())).collect();
+    if let Some(estimate) = time::summed(measured.launches.iter().copied()) {
+        let parts =
+            [speeds.seconds(estimate.cycles), measured.launches.len() as f64 * speeds.launch_us * 1e-6, transfers];
+        let bounds: BTreeMap<_, _> = estimate.bounds.iter().copied().collect();
+        let times = [
+            ("modelled_seconds", time::named(parts)),
+            ("bottleneck", json!(estimate.bottleneck)),
+            ("bounds", json!(bounds)),
+        ];
+        fields.extend(times.map(|(name, value)| (name.to_owned(), value)));
+    }
+    fields
+}
+
+fn abridged(value: &heddle_calculus::Value) -> Value {
+    match value {
+        heddle_calculus::Value::Tuple(parts) => parts.iter().map(abridged).collect(),
+        heddle_calculus::Value::Struct(it) => Value::Object(
+            it.ty.fields.iter().map(|(name, _)| name.to_string()).zip(it.fields.iter().map(abridged)).collect(),
+        ),
+        heddle_calculus::Value::Array(array) => match array.shape().extents() {
+            extents if extents.iter().map(|&it| it as usize).product::<usize>() > LONGEST_ARRAY => Value::Null,
+            &[length] => (0..length as usize).map(|index| abridged(&array.get(index))).collect(),
+            _ => json!(Json(value)),
+        },
+        _ => json!(Json(value)),
+    }
+}
+
+fn digest(value: &heddle_calculus::Value) -> String {
+    let mut hasher = Xxh3Default::new();
+    serde_json::to_writer(&mut hasher, &Json(value)).expect("a hash takes any bytes");
+    format!("{:016x}", hasher.digest())
+}
