@@ -349,7 +349,7 @@ impl<'p> Printer<'p> {
         };
         let body = inner.lines(|this| {
             let bindings = frame.bindings.iter().map(|(slot, value)| {
-                let Local { name, span, mutable } = &frame.locals[slot.0];
+                let Local { name, span, mutable, .. } = &frame.locals[slot.0];
                 format!("{} {name} = {};", binder(*mutable), this.term(&Term::value(*span, value.clone())))
             });
             [bindings.collect(), this.statements(&frame.body)].concat()

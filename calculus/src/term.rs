@@ -18,11 +18,12 @@ pub struct Term {
     pub span: Span,
     pub form: Form,
     pub operands: Vec<Term>,
+    /// Its exact type, which inference fills in and the checker verifies. The interpreter never reads it.
+    pub ty: Type,
 }
 
 /// The head of a term. Each variant's comment gives the term, with its operands as `e`.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Form {
     /// A number as written. Giving literals their types replaces each with a `Value`.
@@ -108,9 +109,9 @@ pub enum Form {
 }
 
 impl Term {
-    /// A term from its parts.
+    /// A term from its parts, whose type is not yet known.
     pub fn new(span: Span, form: Form, operands: Vec<Self>) -> Self {
-        Self { span, form, operands }
+        Self { span, form, operands, ty: Type::Unknown }
     }
 
     /// The term that is this value.
@@ -131,6 +132,24 @@ impl Term {
             _ => (None, None),
         };
         self.operands.iter().chain(first).chain(second)
+    }
+
+    /// The same terms as [`Self::children`], to change.
+    pub fn children_mut(&mut self) -> impl Iterator<Item = &mut Self> {
+        let (first, second) = match &mut self.form {
+            Form::If(branches) => {
+                let [then, otherwise] = &mut **branches;
+                (Some(then), Some(otherwise))
+            }
+            Form::Comprehension(parts) => (parts.filter.as_mut(), Some(&mut parts.element)),
+            Form::Logic { right: inner, .. }
+            | Form::While(inner)
+            | Form::For { body: inner, .. }
+            | Form::OnDevice(inner)
+            | Form::Resume { rest: inner, .. } => (Some(&mut **inner), None),
+            _ => (None, None),
+        };
+        self.operands.iter_mut().chain(first).chain(second)
     }
 
     /// This term and all below it, as [`Self::children`] counts them, in no set order.
@@ -211,6 +230,16 @@ pub struct Local {
     pub span: Span,
     /// Whether it is a `var` of this very function.
     pub mutable: bool,
+    /// Its type wherever it is in scope. For a `var` that declares none, that is the join of all that it is given.
+    /// One that is never bound has `!`.
+    pub ty: Type,
+}
+
+impl Local {
+    /// A variable whose type is not yet known.
+    pub fn new(name: &str, span: Span, mutable: bool) -> Self {
+        Self { name: name.to_owned(), span, mutable, ty: Type::Unknown }
+    }
 }
 
 /// What a `let`, a parameter or a generator binds.

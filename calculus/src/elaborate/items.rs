@@ -36,7 +36,7 @@ impl Elaborator<'_> {
             let Name { text: name, span } = item.name.clone();
             Function { name, span, signature: signature.done().clone(), body: Arc::unwrap_or_clone(body) }
         });
-        let program = Program {
+        let mut program = Program {
             target: self.target,
             structs: self.structs,
             constants: self.constants,
@@ -50,6 +50,7 @@ impl Elaborator<'_> {
             misfits: self.misfits,
             is_open: false,
         };
+        program.infer_types();
         Ok((program, self.mentions))
     }
 

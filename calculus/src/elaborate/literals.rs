@@ -214,7 +214,7 @@ impl<'t> Inference<'_, '_, 't> {
     }
 
     fn term(&mut self, term: &'t mut Term) -> Ty {
-        let Term { span, form, operands } = term;
+        let Term { span, form, operands, .. } = term;
         if let (Form::Prim(Prim::Cast(to)), [Term { form: Form::Number(number), .. }]) = (&*form, &mut operands[..]) {
             number.suffix = number.suffix.or(number.at(*to).map(|_| *to));
         }

@@ -47,7 +47,7 @@ impl FunctionScope {
     }
 
     fn add(&mut self, name: &str, span: Span, mutable: bool) -> Slot {
-        self.locals.push(Local { name: name.to_owned(), span, mutable });
+        self.locals.push(Local::new(name, span, mutable));
         Slot(self.locals.len() - 1)
     }
 

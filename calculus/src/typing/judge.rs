@@ -191,6 +191,9 @@ impl<'p> Judge<'p> {
             format!("{place} ⊢ {} : {ty}", Printer::new(program, locals, scratch).brief(term))
         });
         self.rule = outer;
+        if let Some(kept) = &mut self.kept {
+            kept.by_address.insert(std::ptr::from_ref(term), ty.clone());
+        }
         Ok(ty)
     }
 

@@ -79,6 +79,7 @@ pub fn lower(source: &Program, sources: &mut Sources, options: &LowerOptions) ->
     let first = of_machine.chain(program.main.map(Item::Function)).chain(shown.iter().copied()).collect::<Vec<_>>();
     link::name_apart(&mut program, first);
 
+    program.infer_types();
     let checked = program.check(&CheckOptions::default()).map_err(|failure| match failure.code {
         Code::Size => failure,
         _ => fault(failure.span.unwrap_or_default(), &failure.to_string()),

@@ -20,7 +20,7 @@ const ROUNDING: f64 = 1e-4;
 /// `op(a, b)`
 static CALL: LazyLock<Body> = LazyLock::new(|| {
     let span = Span::default();
-    let locals = ["op", "a", "b"].map(|name| Local { name: name.to_owned(), span, mutable: false }).into();
+    let locals = ["op", "a", "b"].map(|name| Local::new(name, span, false)).into();
     let operands = (0..3).map(|slot| Term::new(span, Form::Var(Slot(slot)), Vec::new())).collect();
     Body { locals, params: Vec::new(), result: None, term: Term::new(span, Form::Call, operands) }
 });

@@ -92,7 +92,7 @@ impl<'p> Host<'_, 'p> {
 
     pub(super) fn temporary(&mut self, name: &str, span: Span, mutable: bool) -> Slot {
         let locals = &mut self.scope_mut().locals;
-        locals.push(Local { name: name.to_owned(), span, mutable });
+        locals.push(Local::new(name, span, mutable));
         Slot(locals.len() - 1)
     }
 
@@ -101,7 +101,7 @@ impl<'p> Host<'_, 'p> {
         if let Some(&holder) = self.scope().holders.get(&(slot, side)) {
             return holder;
         }
-        let Local { name, span, mutable } = self.scope().locals[slot.0].clone();
+        let Local { name, span, mutable, .. } = self.scope().locals[slot.0].clone();
         let holder = self.temporary(&format!("{name}_on_{}", ["host", "device"][side as usize]), span, mutable);
         self.scope_mut().holders.insert((slot, side), holder);
         holder
@@ -166,7 +166,7 @@ impl<'p> Host<'_, 'p> {
 
     /// The variable that takes the first value of `slot`, if that comes in the form of `side`.
     pub(super) fn receiver(&mut self, slot: Slot, side: Side) -> Slot {
-        let Local { name, span, mutable } = self.scope().locals[slot.0].clone();
+        let Local { name, span, mutable, .. } = self.scope().locals[slot.0].clone();
         match self.home(slot) {
             _ if self.type_on(slot, side) == *self.type_of_variable(slot) => slot,
             Home::Either => self.temporary(&name, span, mutable),

@@ -112,7 +112,7 @@ impl Kind {
                 it.fields.iter().map(|it| Self::of(&it.1)).collect::<Option<_>>()?,
             ),
             Type::Array(element, extents) => Self::Array(Box::new(Self::of(element)?), extents.rank()),
-            Type::Never => Self::Group(Head::Never, Vec::new()),
+            Type::Never | Type::Unknown => Self::Group(Head::Never, Vec::new()),
             Type::Buffer(_) => Self::Group(Head::Tuple, Vec::new()),
             Type::Function(_) => return None,
         })
