@@ -19,8 +19,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "target/mutation"
 TREE = WORK / "tree"
-CRATES = ["heddle-interpreter", "heddle-compiler", "heddle-gpu-sim"]
-WITH_UNIT_TESTS = {"heddle-gpu-sim"}
+CRATES = ["heddle-interpreter", "heddle-compiler", "heddle-gpu-sim", "heddle-cuda"]
+WITH_UNIT_TESTS = {"heddle-gpu-sim", "heddle-cuda"}
 ROUNDS = ["own", "unit", "others"]
 # These test targets are about other crates.
 UNRELATED_TESTS = {"races", "data"}

@@ -3,7 +3,7 @@
 
 mod words;
 
-use heddle_gpu_sim::ptx::{Argument, Bytes, Call, Module};
+use heddle_cuda::ptx::{Argument, Bytes, Call, Module};
 use heddle_gpu_sim::{Launch, MODELS, Machine};
 
 libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {

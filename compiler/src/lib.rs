@@ -9,7 +9,6 @@ mod codegen;
 mod explain;
 mod lower;
 mod probe;
-mod ptx;
 mod run;
 mod simulation;
 
@@ -19,7 +18,6 @@ use heddle_gpu_sim::Machine;
 pub use codegen::{Compiled, compile};
 pub use lower::{Alternative, LowerOptions, Lowered, Reduction, Strategy, lower};
 pub use probe::{Launching, Probe, WarpId, WarpStep, WarpTrace, WarpTracer};
-pub use ptx::Ptx;
 pub use run::{Ended, Fidelity, Run, RunError, Runner};
 pub use simulation::{LaunchRecord, ModelledSeconds, Progress, Simulation, SimulationOptions};
 

@@ -35,7 +35,6 @@ mod model;
 mod occupancy;
 mod paths;
 mod printf;
-pub mod ptx;
 mod speeds;
 mod timing;
 mod watch;

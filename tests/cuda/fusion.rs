@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::process::Command;
 
-use heddle_gpu_sim::ptx::{Argument, Bytes, Call, Module};
+use heddle_cuda::ptx::{Argument, Bytes, Call, Module};
 use heddle_gpu_sim::{Launch, Machine};
 
 use crate::support::{in_wheel, noise};

@@ -13,7 +13,7 @@ use super::races::Races;
 use super::recurrence::Recurrence;
 use super::registers::{File, Vector, Warp};
 use super::tally::Visits;
-use super::{Stop, native, timed, watched};
+use super::{Stop, foreign, timed, watched};
 use crate::cost::{Cache, Meter};
 use crate::ir::{self, Kernel, Operand, Site, Special};
 use crate::lanes::{Isa, first_lanes};
@@ -56,7 +56,7 @@ pub struct Context<'l, const W: usize> {
     /// By basic block.
     pub visits: Vec<Visits>,
     pub log: Option<&'l mut AtomicLog>,
-    pub native: native::State<'l, W>,
+    pub foreign: foreign::State<'l, W>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -167,7 +167,7 @@ impl<'l, const W: usize> Worker<'l, W> {
             cache,
             visits: vec![Visits::default(); code.blocks.len()],
             log,
-            native: native::State::new(kernel, warps.len(), machine.warp, work.printer),
+            foreign: foreign::State::new(kernel, warps.len(), machine.warp, work.printer),
         };
         Self { work, warps, block_ids: block_ids.collect(), context }
     }

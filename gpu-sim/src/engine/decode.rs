@@ -8,8 +8,8 @@ use super::allocate::Allocation;
 use super::block::{self, RunBlock};
 use super::registers::{File, Target};
 use super::timed::{self, Survey};
-use super::{Handler, access, alu, exchange, native};
-use crate::ir::native::{Action, Native};
+use super::{Handler, access, alu, exchange, foreign};
+use crate::ir::foreign::{Action, Foreign};
 use crate::ir::{Alu, Base, End, Instruction, Kernel, Mode, Op, Operand, Shuffle, Site, Space, Type, Update};
 use crate::lanes::{Isa, WithIsa, at_level};
 use crate::{AccessKind, Request};
@@ -36,8 +36,8 @@ pub struct Step<const W: usize> {
     pub access: u32,
     pub source: Source,
     pub site: Site,
-    pub native: Option<Box<native::Decoded<W>>>,
-    pub word: native::WordAccess,
+    pub foreign: Option<Box<foreign::Decoded<W>>>,
+    pub word: foreign::WordAccess,
 }
 
 #[derive(Clone, Copy)]
@@ -79,7 +79,7 @@ fn needs_order(kernel: &Kernel) -> bool {
     let mut updates = HashMap::new();
     let is_checked = kernel.buffers.iter().any(|it| it.space == Space::Global && it.mode == Mode::Checked);
     is_checked
-        || native::needs_order(kernel)
+        || foreign::needs_order(kernel)
         || kernel.ops().any(|op| match op {
             Op::Atomic { op, to, address, .. } if kernel.buffer(&address.base).space == Space::Global => {
                 to.is_some()
@@ -185,7 +185,7 @@ impl<const W: usize> Decoder<'_, W> {
             Op::WarpBarrier => exchange::barrier,
             Op::Assert(_) => alu::assert,
             Op::AssertPositive(_) => alu::assert_positive,
-            Op::Native(ref it) => native::handler::<S, W>(&it.action),
+            Op::Foreign(ref it) => foreign::handler::<S, W>(&it.action),
         };
         let source = match op.base() {
             Some(Base::Chosen { register, among }) => {
@@ -198,8 +198,8 @@ impl<const W: usize> Decoder<'_, W> {
         self.code
             .accesses
             .extend(op.address().map(|_| (*site, Request { space, writes, bytes: element.bytes(), addresses: &[] })));
-        let native = if let Op::Native(it) = op { Some(Box::new(self.native(block, *site, it, run))) } else { None };
-        let (word, run) = native.as_ref().and_then(|it| it.word_access::<S>()).unwrap_or((Default::default(), run));
+        let foreign = if let Op::Foreign(it) = op { Some(Box::new(self.foreign(block, *site, it, run))) } else { None };
+        let (word, run) = foreign.as_ref().and_then(|it| it.word_access::<S>()).unwrap_or((Default::default(), run));
         Step {
             run,
             to: op.target().map(|to| self.allocation.target(block, to)).unwrap_or_default(),
@@ -213,22 +213,22 @@ impl<const W: usize> Decoder<'_, W> {
             access,
             source,
             site: *site,
-            native,
+            foreign,
             word,
         }
     }
 
-    fn native(&mut self, block: usize, site: Site, native: &Native, general: Handler<W>) -> native::Decoded<W> {
+    fn foreign(&mut self, block: usize, site: Site, foreign: &Foreign, general: Handler<W>) -> foreign::Decoded<W> {
         let kernel = self.kernel;
-        if let Action::Access(access) = &native.action {
+        if let Action::Access(access) = &foreign.action {
             let writes = access.kind() != AccessKind::Read;
             let request = |&space| Request { space, writes, bytes: access.metered_bytes(space), addresses: &[] };
             self.code.accesses.extend(access.spaces().iter().map(|space| (site, request(space))));
         }
         let targets =
-            native.targets.iter().map(|&to| (kernel.registers[to.0].into(), self.allocation.target(block, to)));
+            foreign.targets.iter().map(|&to| (kernel.registers[to.0].into(), self.allocation.target(block, to)));
         let targets = targets.collect();
-        let operands = native.operands.iter().map(|&it| (kernel.type_of(it).into(), self.slot(it))).collect();
-        native::Decoded { general, action: native.action.clone(), operands, targets }
+        let operands = foreign.operands.iter().map(|&it| (kernel.type_of(it).into(), self.slot(it))).collect();
+        foreign::Decoded { general, action: foreign.action.clone(), operands, targets }
     }
 }

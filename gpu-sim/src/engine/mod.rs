@@ -10,10 +10,10 @@ mod alu;
 mod block;
 mod decode;
 mod exchange;
+mod foreign;
 mod grid;
 mod lane_access;
 mod memory;
-mod native;
 mod orders;
 mod races;
 mod recurrence;
@@ -32,9 +32,11 @@ use block::Context;
 use decode::Step;
 use registers::Warp;
 
-/// The registers that some path reads before writing, and that must therefore start at zero.
-pub(crate) fn read_first(kernel: &crate::ir::Kernel) -> Vec<crate::ir::Register> {
-    allocate::Allocation::new(kernel).read_first
+impl crate::ir::Kernel {
+    /// The registers that some path reads before writing, and that must therefore start at zero.
+    pub fn read_first(&self) -> Vec<crate::ir::Register> {
+        allocate::Allocation::new(self).read_first
+    }
 }
 
 /// A fault, and the lane that it is in.

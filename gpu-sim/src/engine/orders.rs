@@ -3,7 +3,7 @@
 //! An access is released by a fence that follows it, and a later one is acquired by an atomic or a volatile load that
 //! comes before it and after that fence. Which cell the threads meet at is not followed, so an unrelated one will do.
 
-use crate::ir::native::Scope;
+use crate::ir::foreign::Scope;
 use crate::lanes::each_lane;
 
 /// A fence, which releases its own lanes' accesses and those of its warp and its block from before their last barriers.

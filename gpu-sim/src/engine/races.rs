@@ -3,7 +3,7 @@
 //! A worker runs its blocks one after another, so one clock, which ticks at each barrier and each new block,
 //! tells which block an access was in and which barriers came after it.
 
-use crate::ir::native::Scope;
+use crate::ir::foreign::Scope;
 use crate::ir::{self, Kernel, Space};
 use crate::{AccessKind, Thread};
 
@@ -89,7 +89,7 @@ pub struct Earlier {
     pub access: Option<usize>,
 }
 
-struct Clock {
+struct Epochs {
     warp_size: u32,
     now: u64,
     block_began: u64,
@@ -99,7 +99,7 @@ struct Clock {
     orders: Option<Orders>,
 }
 
-impl Clock {
+impl Epochs {
     fn group(&self, earlier: Mark, later: Mark) -> Group {
         let (a, b) = (earlier.thread(), later.thread());
         match () {
@@ -131,7 +131,7 @@ impl Clock {
 }
 
 pub struct Races {
-    clock: Clock,
+    epochs: Epochs,
     shadows: Vec<Shadow>,
     /// When each block that touched a checked global buffer began, and its number.
     blocks: Vec<(u64, u64)>,
@@ -158,9 +158,9 @@ impl Races {
             ..Shadow::default()
         };
         let orders = kernel.ptx.as_ref().filter(|it| it.sanitizes).map(|_| Orders::new(warp_size, warps));
-        let clock = Clock { warp_size, now: 0, block_began: 0, block_synced: 0, warp_synced: vec![0; warps], orders };
+        let epochs = Epochs { warp_size, now: 0, block_began: 0, block_synced: 0, warp_synced: vec![0; warps], orders };
         let shadows = kernel.buffers.iter().zip(regions).map(shadow).collect();
-        Self { clock, shadows, blocks: Vec::new(), block: 0, room: Room(Some(room)) }
+        Self { epochs, shadows, blocks: Vec::new(), block: 0, room: Room(Some(room)) }
     }
 
     /// Whether it has lacked the room to record something.
@@ -169,38 +169,38 @@ impl Races {
     }
 
     pub fn begin_block(&mut self, block: u64) {
-        self.clock.orders.iter_mut().for_each(Orders::begin_block);
+        self.epochs.orders.iter_mut().for_each(Orders::begin_block);
         self.block_barrier();
-        (self.clock.block_began, self.block) = (self.clock.now, block);
+        (self.epochs.block_began, self.block) = (self.epochs.now, block);
     }
 
     pub fn block_barrier(&mut self) {
-        self.clock.now += 1;
-        self.clock.block_synced = self.clock.now;
-        let threads = self.clock.warp_synced.len() * self.clock.warp_size as usize;
-        self.clock.orders.iter_mut().for_each(|it| it.share(0..threads));
+        self.epochs.now += 1;
+        self.epochs.block_synced = self.epochs.now;
+        let threads = self.epochs.warp_synced.len() * self.epochs.warp_size as usize;
+        self.epochs.orders.iter_mut().for_each(|it| it.share(0..threads));
     }
 
     pub fn warp_barrier(&mut self, first_thread: u32) {
-        self.clock.now += 1;
-        self.clock.warp_synced[(first_thread / self.clock.warp_size) as usize] = self.clock.now;
+        self.epochs.now += 1;
+        self.epochs.warp_synced[(first_thread / self.epochs.warp_size) as usize] = self.epochs.now;
     }
 
     pub fn now(&self) -> u64 {
-        self.clock.now
+        self.epochs.now
     }
 
     /// Moves the clock on, and tells the finer orders of the new time.
     fn tick(&mut self, tell: impl FnOnce(&mut Orders, u64)) {
-        self.clock.now += 1;
-        if let Some(orders) = &mut self.clock.orders {
-            tell(orders, self.clock.now);
+        self.epochs.now += 1;
+        if let Some(orders) = &mut self.epochs.orders {
+            tell(orders, self.epochs.now);
         }
     }
 
     /// Some lanes of a warp meet, or if `is_whole` all that it has.
     pub fn lanes_barrier(&mut self, first_thread: u32, lanes: impl Iterator<Item = usize>, is_whole: bool) {
-        let (lanes, warp) = (Vec::from_iter(lanes), (first_thread / self.clock.warp_size) as usize);
+        let (lanes, warp) = (Vec::from_iter(lanes), (first_thread / self.epochs.warp_size) as usize);
         self.tick(|orders, now| {
             orders.share(lanes.iter().map(|lane| first_thread as usize + lane));
             (!is_whole).then(|| orders.lanes_barrier(warp, &lanes, now));
@@ -213,8 +213,8 @@ impl Races {
     }
 
     pub fn release(&mut self, first_thread: u32, lanes: u64, scope: Scope) {
-        let (clock, warp) = (&self.clock, (first_thread / self.clock.warp_size) as usize);
-        let synced = [clock.warp_synced[warp], clock.block_synced, clock.block_began];
+        let (epochs, warp) = (&self.epochs, (first_thread / self.epochs.warp_size) as usize);
+        let synced = [epochs.warp_synced[warp], epochs.block_synced, epochs.block_began];
         if self.room.take(size_of::<Release>()) {
             self.tick(|orders, now| orders.release(warp, lanes, scope, now, synced));
         }
@@ -227,9 +227,9 @@ impl Races {
     /// Remembers when this block began, so that a mark can be traced to it.
     #[inline]
     pub fn note_block(&mut self) {
-        if self.blocks.last() != Some(&(self.clock.block_began, self.block)) && self.room.take(size_of::<(u64, u64)>())
+        if self.blocks.last() != Some(&(self.epochs.block_began, self.block)) && self.room.take(size_of::<(u64, u64)>())
         {
-            self.blocks.push((self.clock.block_began, self.block));
+            self.blocks.push((self.epochs.block_began, self.block));
         }
     }
 
@@ -269,18 +269,18 @@ impl Races {
             self.note_block();
         }
         let touch = [Touch::Read, Touch::Write, Touch::Update][kind as usize];
-        self.mark(buffer, offset, touch, Mark::new(self.clock.now, thread, access))
+        self.mark(buffer, offset, touch, Mark::new(self.epochs.now, thread, access))
     }
 
     #[inline(always)]
     fn mark(&mut self, buffer: usize, offset: u32, kind: Touch, current: Mark) -> Result<(), Earlier> {
-        let (clock, shadow) = (&self.clock, &mut self.shadows[buffer]);
+        let (epochs, shadow) = (&self.epochs, &mut self.shadows[buffer]);
         let is_shared = shadow.is_shared;
         let width = |kind| if kind == Touch::Write { 1 } else { 2 };
         let range = |kind| width(kind) * offset as usize..width(kind) * (offset as usize + 1);
         for &other in kind.conflicts() {
             let marks = shadow.marks[other as usize].get(range(other)).unwrap_or_default();
-            if let Some(&mark) = marks.iter().find(|&&it| clock.is_unordered((Mark(it), other), current, is_shared)) {
+            if let Some(&mark) = marks.iter().find(|&&it| epochs.is_unordered((Mark(it), other), current, is_shared)) {
                 return Err(self.earlier(other, Mark(mark)));
             }
         }
@@ -291,12 +291,12 @@ impl Races {
             }
             *table = vec![0; width(kind) * shadow.cells];
         }
-        let is_unordered = |mark: &u64| clock.is_unordered((Mark(*mark), kind), current, is_shared);
+        let is_unordered = |mark: &u64| epochs.is_unordered((Mark(*mark), kind), current, is_shared);
         // What the new access follows can go. Of three unordered ones, the two in the widest group stay, since
         // a barrier that orders both of them orders the third.
         match &mut table[range(kind)] {
             [first, second] if is_unordered(first) => {
-                let is_wider = || clock.group(Mark(*first), current) > clock.group(Mark(*first), Mark(*second));
+                let is_wider = || epochs.group(Mark(*first), current) > epochs.group(Mark(*first), Mark(*second));
                 if !is_unordered(second) || is_wider() {
                     *second = current.0;
                 }
@@ -309,7 +309,7 @@ impl Races {
     #[cold]
     fn earlier(&self, touch: Touch, mark: Mark) -> Earlier {
         let kind = [AccessKind::Read, AccessKind::Write, AccessKind::Update, AccessKind::Read][touch as usize];
-        let blocks = self.blocks.iter().copied().chain([(self.clock.block_began, self.block)]);
+        let blocks = self.blocks.iter().copied().chain([(self.epochs.block_began, self.block)]);
         let block = blocks.rev().find(|&(began, _)| began <= mark.time()).map_or(self.block, |(_, block)| block);
         let access = Some(mark.0 as u32 & 0xffff).filter(|&access| access != Mark::UNKNOWN_ACCESS);
         Earlier { kind, thread: Thread { block, thread: mark.thread() }, access: access.map(|it| it as usize) }

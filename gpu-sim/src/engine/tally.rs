@@ -3,7 +3,7 @@
 
 use super::Context;
 use crate::cost::Spent;
-use crate::ir::native::{Access, Action, Verb, Work};
+use crate::ir::foreign::{Access, Action, Effort, Verb};
 use crate::ir::{Alu, End, Kernel, Op, Position, Site, Space, Update};
 use crate::{AccessKind, Counters};
 
@@ -72,9 +72,9 @@ fn flops_per_lane(kernel: &Kernel, op: &Op) -> u64 {
         _ => 0,
     };
     match op {
-        Op::Native(native) => match native.action {
-            Action::Compute(_, Work::Like(op, ty)) if ty.is_float() => of_floats(op),
-            Action::Compute(_, Work::Special(counts)) => counts.into(),
+        Op::Foreign(foreign) => match foreign.action {
+            Action::Compute(_, Effort::Like(op, ty)) if ty.is_float() => of_floats(op),
+            Action::Compute(_, Effort::Special(counts)) => counts.into(),
             Action::Access(Access { verb: Verb::Update { flops, .. }, .. }) => flops.into(),
             _ => 0,
         },

@@ -7,10 +7,10 @@ use super::{Context, Stop, Warp, access, watched};
 use crate::cost::{Footprint, Pattern};
 use crate::ir::{Site, Space};
 use crate::lanes::{Isa, each_lane};
-use crate::timing::{Clock, Lines, Request, Route};
+use crate::timing::{Clock, Lines, PlannedRequest, Route};
 
 /// Times a request by its lines, given the warp's number in its block.
-pub type Survey<const W: usize> = fn(&Warp<W>, &Context<'_, W>, &Step<W>, &mut Clock<'_, '_>, usize, Request);
+pub type Survey<const W: usize> = fn(&Warp<W>, &Context<'_, W>, &Step<W>, &mut Clock<'_, '_>, usize, PlannedRequest);
 
 pub fn surveyor<S: Isa, const W: usize>() -> Survey<W> {
     |warp, context, step, clock, number, request| {
@@ -36,8 +36,8 @@ fn survey<S: Simd, const W: usize>(
 ) {
     let (mut room, addresses, lines) = ([0; W], clock.course.addresses, &mut clock.lines);
     let is_atomic = matches!(route, Route::Atomic | Route::SharedAtomic);
-    let (buffer, at, bytes) = if step.native.is_some() {
-        let it = &context.native.served;
+    let (buffer, at, bytes) = if step.foreign.is_some() {
+        let it = &context.foreign.served;
         let first = it.cells[it.lanes.trailing_zeros() as usize % W];
         (it.buffer, Footprint { offsets: &it.cells, active: it.lanes, first, pattern: it.pattern }, it.bytes)
     } else if let Some((buffer, at)) = access::locate::<S, W, false>(simd, warp, context, step, &mut room) {
@@ -110,11 +110,11 @@ pub fn run_steps<const W: usize>(
         if let Some(access) = step.pointer_access() {
             // Only once it has been served is it known where its pointers led.
             run(warp, context)?;
-            let (route, cost) = (Route::of(access.kind(), context.native.served.space), context.native.served.cost);
+            let (route, cost) = (Route::of(access.kind(), context.foreign.served.space), context.foreign.served.cost);
             if clock.needs_lines(route) {
-                (code.survey)(warp, context, step, clock, number, Request { route, ..request });
+                (code.survey)(warp, context, step, clock, number, PlannedRequest { route, ..request });
             } else {
-                clock.time_by_cost(Request { route, ..request }, cost);
+                clock.time_by_cost(PlannedRequest { route, ..request }, cost);
             }
         } else if clock.needs_lines(request.route) {
             // A load may overwrite its own index, so its lines are found first.
@@ -122,7 +122,7 @@ pub fn run_steps<const W: usize>(
                 && let Some(address) = lone_cell(warp, context, step, clock.course.addresses)
             {
                 clock.lines.set_cell(address);
-                clock.time_by_lines(number, Request { route: Route::Load, ..request });
+                clock.time_by_lines(number, PlannedRequest { route: Route::Load, ..request });
             } else {
                 (code.survey)(warp, context, step, clock, number, request);
             }

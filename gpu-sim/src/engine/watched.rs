@@ -2,7 +2,7 @@
 
 use super::decode::Step;
 use super::registers::File;
-use super::{Context, Warp, lane_access, native};
+use super::{Context, Warp, foreign, lane_access};
 use crate::ir::{Kernel, Position, Space};
 use crate::lanes::each_lane;
 use crate::{Issue, Touched, Watcher};
@@ -20,8 +20,8 @@ pub fn show<const W: usize>(
     let site = match kernel.blocks[basic_block].instructions.get(index) {
         Some(instruction) if instruction.op.is_issued() => {
             let step = &context.code.blocks[basic_block].steps[index];
-            if step.native.is_some() {
-                cells = native::touched(warp, context, step);
+            if step.foreign.is_some() {
+                cells = foreign::touched(warp, context, step);
             } else if instruction.op.address().is_some() {
                 cells.resize(context.machine.warp as usize, None);
                 each_lane(warp.active).for_each(|lane| cells[lane] = touched(warp, context, step, lane));

@@ -4,12 +4,12 @@
 //! run first, so lanes that split meet again at the first block that both sides reach. A front end puts
 //! each join after the code that leads to it, and a loop's jump back at the end of the loop.
 
-pub(crate) mod native;
+pub mod foreign;
 mod op;
 mod print;
 mod validate;
 
-pub use native::Native;
+pub use foreign::Foreign;
 pub use op::{Alu, Op, Shuffle, Update};
 pub use validate::Invalid;
 
@@ -39,11 +39,13 @@ impl Type {
         }
     }
 
-    pub(crate) fn is_float(self) -> bool {
+    /// Whether it is `F32` or `F64`.
+    pub fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F64)
     }
 
-    pub(crate) fn is_integer(self) -> bool {
+    /// A predicate is no integer.
+    pub fn is_integer(self) -> bool {
         !self.is_float() && self != Self::Pred
     }
 }
@@ -69,7 +71,6 @@ pub enum Special {
 
 /// What an instruction reads. Reading one costs nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Operand {
     Register(Register),
@@ -120,12 +121,13 @@ pub struct Buffer {
 
 impl Buffer {
     /// The cells that the kernel allocates, for a block or for a thread.
-    pub(crate) fn own_cells(&self) -> u64 {
+    pub fn own_cells(&self) -> u64 {
         self.extents.map_or(0, cells)
     }
 }
 
-pub(crate) fn cells(extents: [u32; 3]) -> u64 {
+/// How many there are in a buffer, a block or a grid of these extents.
+pub fn cells(extents: [u32; 3]) -> u64 {
     extents.iter().fold(1, |cells, &n| cells.saturating_mul(n.into()))
 }
 
@@ -169,7 +171,6 @@ pub struct Instruction {
 
 /// How a block ends. Blocks are named by position.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 #[allow(missing_docs)]
 pub enum End {
     /// A jump to the next block is no instruction.
@@ -214,7 +215,7 @@ pub struct Kernel {
     pub buffers: Vec<Buffer>,
     pub registers: Vec<Type>,
     pub blocks: Vec<Block>,
-    pub(crate) ptx: Option<native::Ptx>,
+    pub ptx: Option<foreign::PtxDetails>,
 }
 
 impl Kernel {
@@ -228,7 +229,7 @@ impl Kernel {
     pub fn access_at(&self, Position { basic_block, index }: Position) -> Option<(AccessKind, u32)> {
         let op = &self.blocks.get(basic_block)?.instructions.get(index)?.op;
         let bytes = op.base().map(|base| self.buffer(base).element.bytes());
-        op.access_kind().zip(bytes.or(op.pointer_access().map(native::Access::bytes)))
+        op.access_kind().zip(bytes.or(op.pointer_access().map(foreign::Access::bytes)))
     }
 
     /// Adds a register.
@@ -238,7 +239,7 @@ impl Kernel {
     }
 
     /// The type of one of a valid kernel's operands.
-    pub(crate) fn type_of(&self, operand: Operand) -> Type {
+    pub fn type_of(&self, operand: Operand) -> Type {
         match operand {
             Operand::Register(register) => self.registers[register.0],
             Operand::Immediate(ty, _) => ty,
@@ -248,11 +249,12 @@ impl Kernel {
     }
 
     /// A buffer that stands for all that `base` may be.
-    pub(crate) fn buffer(&self, base: &Base) -> &Buffer {
+    pub fn buffer(&self, base: &Base) -> &Buffer {
         &self.buffers[base.buffers()[0]]
     }
 
-    pub(crate) fn successors(&self, block: usize) -> impl Iterator<Item = usize> + use<> {
+    /// The blocks that control may go to from this one.
+    pub fn successors(&self, block: usize) -> impl Iterator<Item = usize> + use<> {
         let targets = match self.blocks[block].end {
             End::Jump(to) => [Some(to), None],
             End::Branch { then, otherwise, .. } => [Some(then), Some(otherwise)],
@@ -266,12 +268,13 @@ impl Kernel {
         self.ptx.as_ref().map_or(self.blocks[block].end != End::Jump(block + 1), |it| it.ends[block].is_some())
     }
 
-    pub(crate) fn ops(&self) -> impl Iterator<Item = &Op> {
+    /// Those of all its blocks, in order.
+    pub fn ops(&self) -> impl Iterator<Item = &Op> {
         self.blocks.iter().flat_map(|block| &block.instructions).map(|instruction| &instruction.op)
     }
 
     /// The bytes that it allocates in a space: for a block if `Shared`, for a thread if `Local`.
-    pub(crate) fn own_bytes(&self, space: Space) -> u64 {
+    pub fn own_bytes(&self, space: Space) -> u64 {
         let buffers = self.buffers.iter().filter(|buffer| buffer.space == space);
         buffers.map(|it| it.own_cells().saturating_mul(it.element.bytes().into())).fold(0, u64::saturating_add)
     }

@@ -1,11 +1,10 @@
 //! What an instruction does, and what it reads and writes.
 
-use super::{Address, Base, Native, Operand, Register, native};
+use super::{Address, Base, Foreign, Operand, Register, foreign};
 use crate::AccessKind;
 
 /// An operation that each lane does alone. Signed overflow and division by zero are faults.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Alu {
     /// A copy of the bits, between types of one size.
@@ -53,7 +52,6 @@ pub enum Alu {
 
 /// How an atomic changes its cell. Sums wrap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Update {
     Add,
@@ -80,7 +78,6 @@ pub enum Shuffle {
 
 /// What an instruction does.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Op {
     Compute {
@@ -124,7 +121,7 @@ pub enum Op {
     Assert(Operand),
     /// A fault unless the `S32` is at least 1.
     AssertPositive(Operand),
-    Native(Box<Native>),
+    Foreign(Box<Foreign>),
 }
 
 impl Op {
@@ -139,14 +136,14 @@ impl Op {
     /// Checks for faults are no instructions.
     pub(crate) fn is_issued(&self) -> bool {
         match self {
-            Self::Native(native) => native.text.is_some(),
+            Self::Foreign(foreign) => foreign.text.is_some(),
             _ => !matches!(self, Self::Assert(_) | Self::AssertPositive(_)),
         }
     }
 
-    pub(crate) fn pointer_access(&self) -> Option<&native::Access> {
-        let Self::Native(native) = self else { return None };
-        if let native::Action::Access(access) = &native.action { Some(access) } else { None }
+    pub(crate) fn pointer_access(&self) -> Option<&foreign::Access> {
+        let Self::Foreign(foreign) = self else { return None };
+        if let foreign::Action::Access(access) = &foreign.action { Some(access) } else { None }
     }
 
     pub(crate) fn access_kind(&self) -> Option<AccessKind> {
@@ -154,16 +151,17 @@ impl Op {
             Self::Load { .. } => Some(AccessKind::Read),
             Self::Store { .. } => Some(AccessKind::Write),
             Self::Atomic { .. } => Some(AccessKind::Update),
-            _ => self.pointer_access().map(native::Access::kind),
+            _ => self.pointer_access().map(foreign::Access::kind),
         }
     }
 
     /// All that it writes.
-    pub(crate) fn targets(&self) -> Vec<Register> {
-        if let Self::Native(native) = self { native.targets.clone() } else { self.target().into_iter().collect() }
+    pub fn targets(&self) -> Vec<Register> {
+        if let Self::Foreign(foreign) = self { foreign.targets.clone() } else { self.target().into_iter().collect() }
     }
 
-    pub(crate) fn base(&self) -> Option<&Base> {
+    /// The buffer that it works on.
+    pub fn base(&self) -> Option<&Base> {
         if let Self::Extent { base, .. } = self { Some(base) } else { self.address().map(|address| &address.base) }
     }
 
@@ -176,16 +174,16 @@ impl Op {
             | Self::Shuffle { to, .. }
             | Self::Ballot { to, .. } => Some(to),
             Self::Atomic { to, .. } => to,
-            Self::Native(ref native) => native.targets.first().copied(),
+            Self::Foreign(ref foreign) => foreign.targets.first().copied(),
             _ => None,
         }
     }
 
     /// What it reads, but for its address.
-    pub(crate) fn values(&self) -> Vec<Operand> {
+    pub fn values(&self) -> Vec<Operand> {
         match self {
             Self::Compute { operands, .. } | Self::Atomic { operands, .. } => operands.clone(),
-            Self::Native(native) => native.operands.clone(),
+            Self::Foreign(foreign) => foreign.operands.clone(),
             Self::Shuffle { value, lane, .. } => vec![*value, *lane],
             Self::Extent { axis: only, .. }
             | Self::Store { value: only, .. }
@@ -197,7 +195,7 @@ impl Op {
     }
 
     /// All that it reads.
-    pub(crate) fn operands(&self) -> Vec<Operand> {
+    pub fn operands(&self) -> Vec<Operand> {
         let mut operands = self.values();
         operands.extend(self.address().iter().flat_map(|address| &address.indices));
         if let Some(&Base::Chosen { register, .. }) = self.base() {

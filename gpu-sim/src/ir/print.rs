@@ -104,7 +104,7 @@ impl Kernel {
             Op::Shuffle { mode, .. } => format!("shfl.{}.{}", lower(mode), ty()),
             Op::Ballot { .. } => "vote.ballot".to_owned(),
             Op::WarpBarrier => return Some("bar.warp.sync".to_owned()),
-            Op::Native(native) => return native.text.as_deref().map(str::to_owned),
+            Op::Foreign(foreign) => return foreign.text.as_deref().map(str::to_owned),
             Op::Assert(_) => "assert".to_owned(),
             Op::AssertPositive(_) => "assert.positive".to_owned(),
         };

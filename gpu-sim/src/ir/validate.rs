@@ -1,12 +1,11 @@
 //! What makes a kernel well formed. The engine relies on all of it.
 
-use super::native::Ptx;
+use super::foreign::PtxDetails;
 use super::{Address, Alu, Base, Block, Buffer, End, Kernel, Mode, Op, Operand, Site, Space, Special, Type, Update};
 
 /// Why a kernel is ill formed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{cause}")]
-#[non_exhaustive]
 pub struct Invalid {
     /// The instruction, unless the fault is in a declaration.
     pub site: Option<Site>,
@@ -61,7 +60,7 @@ impl Kernel {
         at(None, require(!self.blocks.is_empty(), "the kernel has no code"))?;
         at(None, require(!self.threads.contains(&0), "a block has no threads"))?;
         at(None, self.buffers.iter().try_for_each(Buffer::validate))?;
-        let is_intact = |it: &Ptx| (it.ends.len(), it.bytes.len()) == (self.blocks.len(), self.buffers.len());
+        let is_intact = |it: &PtxDetails| (it.ends.len(), it.bytes.len()) == (self.blocks.len(), self.buffers.len());
         at(None, require(self.ptx.as_ref().is_none_or(is_intact), "a kernel from PTX has been changed"))?;
         for (number, block) in self.blocks.iter().enumerate() {
             block.instructions.iter().try_for_each(|it| at(Some(it.site), self.validate_op(&it.op)))?;
@@ -128,7 +127,7 @@ impl Kernel {
             Op::Shuffle { .. } => to == Some(values[0]) && values[1] == Type::S32,
             Op::Ballot { .. } => to == Some(Type::U64) && values == [Type::Pred],
             Op::WarpBarrier => true,
-            Op::Native(it) => self.ptx.is_some() && it.targets.iter().all(|to| to.0 < self.registers.len()),
+            Op::Foreign(it) => self.ptx.is_some() && it.targets.iter().all(|to| to.0 < self.registers.len()),
             Op::Assert(_) => values == [Type::Pred],
             Op::AssertPositive(_) => values == [Type::S32],
         };

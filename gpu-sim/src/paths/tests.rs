@@ -7,9 +7,9 @@ mod support;
 use std::cell::RefCell;
 
 use super::Path::{self, *};
+use crate::Machine;
+use crate::ir::foreign::{Access, Action, PtxDetails, Verb, addresses};
 use crate::ir::*;
-use crate::ptx::{Argument, Bytes, Call, Module};
-use crate::{Launch, Machine};
 use support::{Builder, THREAD, cell, int, with_warp};
 
 thread_local! {
@@ -190,28 +190,50 @@ fn a_cost_is_worked_out_again_only_if_it_could_have_changed() {
     }
 }
 
+fn through_pointer(verb: Verb, space: Option<Space>, element: u32, pointer: Operand, register: Register) -> Op {
+    let (targets, operands) = match verb {
+        Verb::Load => (vec![register], vec![pointer]),
+        _ => (Vec::new(), vec![pointer, Operand::Register(register)]),
+    };
+    let action = Action::Access(Access::plain(verb, space, element, 1));
+    Op::Foreign(Box::new(Foreign { action, targets, operands, text: Some("access".into()) }))
+}
+
+/// In global memory each lane has its own word, and in shared memory they all have the same.
 #[test]
 fn a_word_through_a_pointer_goes_the_quick_way_if_its_space_is_named() {
-    let cases: [(&str, &[Path]); 6] = [
-        ("ld.global.u32 %r, [%own];", &[Window]),
-        ("st.global.u32 [%own], %t;", &[]),
-        ("st.shared.u32 [s], %t; ld.shared.u32 %r, [s];", &[OneCell]),
-        ("setp.lt.u32 %p, %t, 8; @%p ld.global.u32 %r, [%own];", &[FewLanes]),
-        ("ld.u32 %r, [%own];", &[AnyPointers, Window]),
-        ("ld.global.u8 %r, [%own];", &[AnyPointers]),
+    /// What is done and where, the bytes and the lanes, and the paths.
+    type Case = (&'static [Verb], Option<Space>, u32, i32, &'static [Path]);
+    let cases: [Case; 6] = [
+        (&[Verb::Load], Some(Space::Global), 4, 32, &[Window]),
+        (&[Verb::Store], Some(Space::Global), 4, 32, &[]),
+        (&[Verb::Store, Verb::Load], Some(Space::Shared), 4, 32, &[OneCell]),
+        (&[Verb::Load], Some(Space::Global), 4, 8, &[FewLanes]),
+        (&[Verb::Load], None, 4, 32, &[AnyPointers, Window]),
+        (&[Verb::Load], Some(Space::Global), 1, 32, &[AnyPointers]),
     ];
-    for (body, expected) in cases {
-        let module = Module::parse(&format!(
-            ".version 8.0 .target sm_80 .address_size 64 .entry k(.param .u64 out) {{
-             .reg .pred %p; .reg .b32 %t, %r; .reg .b64 %own; .shared .u32 s;
-             ld.param.u64 %own, [out]; mov.u32 %t, %tid.x; mad.wide.u32 %own, %t, 4, %own; {body} }}"
-        ));
-        let mut call = Call::new("k", [32, 1, 1]);
-        call.arguments.push(Argument::Buffer(Bytes::zeroed(128)));
-        let mut loaded = module.unwrap().load(&Machine::built_in("h100").unwrap(), call).unwrap();
+    for (verbs, space, bytes, lanes, expected) in cases {
+        let mut builder = Builder::new(32);
+        let home = space.unwrap_or(Space::Global);
+        let buffer = builder.buffer(home, Mode::Write, Type::U32, &[32]);
+        let mut pointer = Operand::Immediate(Type::U64, addresses::start(buffer, home));
+        if home == Space::Global {
+            let thread = builder.compute(Alu::Cvt, Type::U64, &[THREAD]);
+            let offset = builder.compute(Alu::Mul, Type::U64, &[thread, Operand::Immediate(Type::U64, 4)]);
+            pointer = builder.compute(Alu::Add, Type::U64, &[pointer, offset]);
+        }
+        let register = builder.kernel.register(Type::U32);
+        let takes_part = builder.compute(Alu::Lt, Type::Pred, &[THREAD, int(lanes)]);
+        builder.when(takes_part, |builder| {
+            for verb in verbs {
+                builder.emit(through_pointer(verb.clone(), space, bytes, pointer, register));
+            }
+        });
+        let ends = vec![None; builder.kernel.blocks.len() + 1];
+        builder.kernel.ptx = Some(PtxDetails { bytes: vec![128], ends, sanitizes: false });
         TAKEN.take();
-        loaded.run(Launch::new([1; 3])).unwrap();
-        let taken: Vec<_> = TAKEN.take().into_iter().filter(|it| !matches!(it, ComputedOnce | Merge)).collect();
-        assert_eq!(taken, expected, "{body}");
+        builder.run(&Machine::built_in("h100").unwrap(), 1).unwrap();
+        let taken: Vec<_> = TAKEN.take().into_iter().filter(|path| !matches!(path, ComputedOnce | Merge)).collect();
+        assert_eq!(taken, expected, "{verbs:?} in {space:?}, {bytes} bytes, {lanes} lanes");
     }
 }

@@ -5,7 +5,7 @@
 
 use super::footprint::{Lines, count};
 use super::l1::L1;
-use super::plan::{Plan, Request, Route, Stretch, Update};
+use super::plan::{Plan, PlannedRequest, Route, Stretch, Update};
 use super::trace::{Demand, Event, Inbox, Kind, Trace};
 use super::units::{Cycles, Load, Unit, later};
 use crate::cost::{Cost, SECTOR};
@@ -174,14 +174,14 @@ impl<'l, 'd> Clock<'l, 'd> {
 
     /// Times a request that does not need its lines.
     #[inline(always)]
-    pub fn time_by_cost(&mut self, Request { route, update }: Request, cost: Cost) {
+    pub fn time_by_cost(&mut self, PlannedRequest { route, update }: PlannedRequest, cost: Cost) {
         let latency = if route == Route::Banks { self.through_banks(cost) } else { self.uncached(cost) };
         self.updates[update as usize].latency = latency;
     }
 
     /// Times a warp's request for `self.lines`.
     #[inline(always)]
-    pub fn time_by_lines(&mut self, warp: usize, Request { route, update }: Request) {
+    pub fn time_by_lines(&mut self, warp: usize, PlannedRequest { route, update }: PlannedRequest) {
         self.updates[update as usize].latency = self.through_caches(warp, route);
     }
 

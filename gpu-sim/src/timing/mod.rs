@@ -21,5 +21,5 @@ pub(crate) use device::Device;
 pub(crate) use footprint::Lines;
 pub use l2::L2Cache;
 pub(crate) use l2::Name;
-pub(crate) use plan::{Plan, Request, Route};
+pub(crate) use plan::{Plan, PlannedRequest, Route};
 pub(crate) use trace::Inbox;

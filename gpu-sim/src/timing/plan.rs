@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::sequences;
 use super::units::{Cycles, Load, Unit, later};
-use crate::ir::native::{Action, Native, Work};
+use crate::ir::foreign::{Action, Effort, Foreign};
 use crate::ir::{self, End, Kernel, Mode, Op, Operand, Space};
 use crate::{AccessKind, Machine, Speeds};
 
@@ -77,7 +77,7 @@ pub struct Update {
 
 /// An instruction that goes to memory.
 #[derive(Clone, Copy)]
-pub struct Request {
+pub struct PlannedRequest {
     pub route: Route,
     /// The update whose latency it decides.
     pub update: u32,
@@ -86,7 +86,7 @@ pub struct Request {
 /// One basic block.
 pub struct Stretch {
     /// One for each instruction of the IR, checks included.
-    pub requests: Box<[Option<Request>]>,
+    pub requests: Box<[Option<PlannedRequest>]>,
     /// Its part of [`Plan::updates`].
     pub updates: Range<usize>,
     /// What one pass occupies, but for its requests.
@@ -130,7 +130,7 @@ impl Planner<'_> {
         let requests = block.instructions.iter().map(|it| {
             let planned = self.op(&it.op);
             let update = self.add(&planned);
-            planned.route.map(|route| Request { route, update })
+            planned.route.map(|route| PlannedRequest { route, update })
         });
         let requests = requests.collect();
         let condition = if let End::Branch { condition, .. } = block.end { Some(condition) } else { None };
@@ -198,8 +198,8 @@ impl Planner<'_> {
     }
 
     fn op(&mut self, op: &Op) -> Planned {
-        if let Op::Native(native) = op {
-            return self.native(native);
+        if let Op::Foreign(foreign) = op {
+            return self.foreign(foreign);
         } else if !op.is_issued() {
             return self.issue(0, &[]);
         }
@@ -225,25 +225,25 @@ impl Planner<'_> {
     }
 
     /// A part that is not counted takes no time, but its result still waits for its operands.
-    fn native(&mut self, native: &Native) -> Planned {
+    fn foreign(&mut self, foreign: &Foreign) -> Planned {
         let speeds = self.speeds;
-        let (count, latency) = match native.action {
-            _ if native.text.is_none() => (0, 0.0),
-            Action::Compute(_, work) | Action::Collect(work) => match work {
-                Work::Copy => (0, 0.0),
-                Work::Like(op, ty) => self.compute(sequences::of(speeds, op, ty, ty, &native.operands)),
-                Work::Special(_) => self.compute(sequences::Sequence { unit: Unit::Integer, length: 0, special: 1 }),
-                Work::Exchange => {
+        let (count, latency) = match foreign.action {
+            _ if foreign.text.is_none() => (0, 0.0),
+            Action::Compute(_, effort) | Action::Collect(effort) => match effort {
+                Effort::Copy => (0, 0.0),
+                Effort::Like(op, ty) => self.compute(sequences::of(speeds, op, ty, ty, &foreign.operands)),
+                Effort::Special(_) => self.compute(sequences::Sequence { unit: Unit::Integer, length: 0, special: 1 }),
+                Effort::Exchange => {
                     self.load[Unit::Shared] += speeds.pass_cycles;
                     (1, speeds.shared_latency)
                 }
             },
             _ => (1, speeds.alu_latency),
         };
-        let mut planned = self.issue(count, &native.operands);
+        let mut planned = self.issue(count, &foreign.operands);
         planned.latency = later(planned.latency, latency);
-        planned.writes.extend(native.targets.iter().map(|it| it.0));
-        if let Action::Access(access) = &native.action {
+        planned.writes.extend(foreign.targets.iter().map(|it| it.0));
+        if let Action::Access(access) = &foreign.action {
             let space = access.space.unwrap_or(Space::Global);
             planned.follow(
                 Route::of(access.kind(), space),

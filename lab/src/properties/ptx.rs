@@ -1,9 +1,10 @@
 //! The round trip through PTX, which tests the writer and the reader against each other and against the interpreter.
 
 use heddle_calculus::{Code, Determinism, Diagnostic};
-use heddle_compiler::{Ptx, Runner};
+use heddle_compiler::Runner;
+use heddle_cuda::Ptx;
+use heddle_cuda::ptx::{Call, Module};
 use heddle_gpu_sim::Launch;
-use heddle_gpu_sim::ptx::{Call, Module};
 
 use super::{Verdict, describe};
 use crate::Subject;

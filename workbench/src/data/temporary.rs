@@ -49,6 +49,12 @@ impl Temporary {
     }
 }
 
+impl AsRef<Path> for Temporary {
+    fn as_ref(&self) -> &Path {
+        &self.0
+    }
+}
+
 impl Drop for Temporary {
     fn drop(&mut self) {
         let mut existing = existing();

@@ -1,12 +1,9 @@
 //! `--on gpu`: the host on the interpreter, and each launch as PTX on an NVIDIA GPU.
 
-mod driver;
-
-use heddle_calculus::{Checked, Code, Determinism, Diagnostic, Value};
-use heddle_compiler::Ptx;
+use heddle_calculus::{Checked, Code, Determinism, Value};
 use heddle_compiler::{Run, RunError, Runner};
-
-pub use driver::Gpu;
+pub use heddle_cuda::Gpu;
+use heddle_cuda::Ptx;
 
 use crate::failure::Failure;
 use crate::load::Unit;
@@ -35,21 +32,12 @@ pub fn compare<'a>(
     (unit, checked): (&Unit, &Checked),
     arguments: &[Value],
 ) -> Result<Result<Run<'a>, RunError>, Failure> {
-    let (ptx, mut broken) = (ptx(unit, checked, true)?, None);
-    let module = gpu.load(ptx.text()).map_err(failure)?;
-    let mut device = ptx.device(|call, blocks| {
-        module.launch(call, blocks).map_err(|error| {
-            let trap = Diagnostic::new(Code::Assert, format!("a check fails on the GPU: {error}"));
-            broken = Some(error).filter(|it| !it.is_trap());
-            trap
-        })
-    });
-    let mut run = runner.compare_on(&mut device, arguments);
-    drop(device);
-    for run in
-        run.iter_mut().filter(|it| it.agrees() == Some(false) && checked.determinism != Determinism::Deterministic)
+    let mut run = gpu.compare(runner, &ptx(unit, checked, true)?, arguments).map_err(failure)?;
+    if let Ok(run) = &mut run
+        && run.agrees() == Some(false)
+        && checked.determinism != Determinism::Deterministic
     {
         run.interpreted = None;
     }
-    broken.map_or(Ok(run), |error| Err(failure(error)))
+    Ok(run)
 }

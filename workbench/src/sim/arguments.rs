@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::data::{self, RawArray};
-use heddle_gpu_sim::ptx::{Argument, Bytes};
+use heddle_cuda::ptx::{Argument, Bytes};
 use rustc_apfloat::ieee::{Half, Single};
 use rustc_apfloat::{Float, FloatConvert};
 

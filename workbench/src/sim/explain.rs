@@ -1,8 +1,8 @@
 //! Why a kernel from PTX could not be loaded, or failed.
 
 use heddle_calculus::Span;
+use heddle_cuda::ptx::{Error, ErrorKind};
 use heddle_gpu_sim::ir::{Kernel, Space};
-use heddle_gpu_sim::ptx::{Error, ErrorKind};
 use heddle_gpu_sim::{AccessKind, Cause, Fault, Thread};
 
 use super::options::has_extension;

@@ -3,11 +3,8 @@
 mod arguments;
 mod cuda;
 mod explain;
-mod headers;
-mod nvrtc;
 mod options;
 mod places;
-mod toolkit;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -17,7 +14,7 @@ use std::time::{Duration, Instant};
 use crate::data;
 use heddle_calculus::{FileId, Span};
 use heddle_compiler::Progress;
-use heddle_gpu_sim::ptx::{Call, Loaded, Module};
+use heddle_cuda::ptx::{Call, Loaded, Module};
 use heddle_gpu_sim::{Counters, Fault, Launch, Machine, Report, Watcher};
 use heddle_interpreter::Limits;
 

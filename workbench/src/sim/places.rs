@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use heddle_calculus::{FileId, Sources, Span};
-use heddle_gpu_sim::ptx::{Place, SourceLine};
+use heddle_cuda::ptx::{Place, SourceLine};
 
 use crate::load::{LONGEST_TEXT, read_lossily};
 

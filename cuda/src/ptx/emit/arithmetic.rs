@@ -1,0 +1,125 @@
+//! The operations that each lane does alone, with their checks.
+
+use heddle_gpu_sim::ir::{Alu, Register, Type};
+
+use super::{Writer, literal, maths, suffix, untyped};
+
+fn is_signed(ty: Type) -> bool {
+    matches!(ty, Type::S32 | Type::S64)
+}
+
+impl Writer<'_> {
+    /// `ty` is that of the first operand. A float's rounding is always named, which forbids fusing.
+    pub(super) fn compute(&mut self, op: Alu, to: Register, ty: Type, operands: &[&str]) {
+        use Alu::*;
+        let (result, typed, bits, name) =
+            (self.kernel.registers[to.0], suffix(ty), untyped(ty), format!("{op:?}").to_lowercase());
+        let mut operands: Vec<_> = operands.iter().map(|it| (*it).to_owned()).collect();
+        if self.checks && ty.is_integer() {
+            self.check(op, ty, &operands);
+        }
+        let opcode = match op {
+            Mov => format!("mov.{bits}"),
+            Cvt => return self.convert(to, ty, &operands[0]),
+            Eq | Ne | Lt | Le | Gt | Ge if ty == Type::Pred => {
+                operands = operands.iter().map(|it| self.code.op("selp.b32", Type::U32, &["1", "0", it])).collect();
+                format!("setp.{name}.u32")
+            }
+            Ne if ty.is_float() => format!("setp.neu.{typed}"),
+            Eq | Ne | Lt | Le | Gt | Ge => format!("setp.{name}.{typed}"),
+            Exp | Log | Sin | Cos | Rem if ty.is_float() => {
+                let function = maths::Function::new(name, ty);
+                let arguments: Vec<_> =
+                    operands.iter().map(|it| self.code.op(format!("mov.{bits}"), ty, &[it])).collect();
+                self.code.line(format!("call ({}), {function}, ({})", self.register(to), arguments.join(", ")));
+                self.functions.insert(function);
+                return;
+            }
+            Add | Sub | Mul | Div | Fma | Sqrt if ty.is_float() => format!("{name}.rn.{typed}"),
+            Floor => format!("cvt.rmi.{typed}.{typed}"),
+            Bits => {
+                let is_nan = self.code.op(format!("setp.nan.{typed}"), Type::Pred, &[&operands[0], &operands[0]]);
+                let nan = literal(ty, if ty == Type::F32 { 0x7fc0_0000 } else { 0x7ff8 << 48 });
+                operands = vec![nan, operands.remove(0), is_nan];
+                format!("selp.{typed}")
+            }
+            AddSat => "add.sat.s32".to_owned(),
+            Mul => format!("mul.lo.{typed}"),
+            DivUp => return self.divide_up(to, ty, &operands[0], &operands[1]),
+            Neg if ty.is_integer() => format!("neg.s{}", 8 * ty.bytes()),
+            Abs if ty.is_integer() && !is_signed(ty) => format!("mov.{bits}"),
+            And | Or | Xor | Not | Popc | Clz => format!("{name}.{bits}"),
+            Shl | Shr => {
+                operands[1] = self.code.op("and.b32", Type::U32, &[&operands[1], &(8 * ty.bytes() - 1).to_string()]);
+                format!("{name}.{}", if op == Shl { bits } else { typed })
+            }
+            Add | Sub | Div | Rem | Neg | Abs | Min | Max | Fma | Sqrt | Exp | Log | Sin | Cos => {
+                format!("{name}.{typed}")
+            }
+        };
+        self.code.line(format!("{opcode} {}, {}", super::register(result, to.0), operands.join(", ")));
+    }
+
+    /// Traps on signed overflow and on division by zero.
+    fn check(&mut self, op: Alu, ty: Type, operands: &[String]) {
+        let (typed, bits, a, b) = (suffix(ty), untyped(ty), &*operands[0], &*operands[operands.len() - 1]);
+        let (least, divides) = (literal(ty, 1 << (8 * ty.bytes() - 1)), matches!(op, Alu::Div | Alu::DivUp | Alu::Rem));
+        if divides {
+            self.trap_if(format!("setp.eq.{typed}"), &[b, "0"]);
+        }
+        let mut new =
+            |name: &str, suffix: &str, operands: &[&str]| self.code.op(format!("{name}.{suffix}"), ty, operands);
+        match op {
+            _ if !is_signed(ty) => {}
+            // The result's sign differs from the first operand's, and the operands' signs allow no such change.
+            Alu::Add | Alu::Sub => {
+                let result = new(if op == Alu::Add { "add" } else { "sub" }, typed, &[a, b]);
+                let (first, second) =
+                    (new("xor", bits, &[a, &result]), new("xor", bits, &[if op == Alu::Add { &result } else { a }, b]));
+                let both = new("and", bits, &[&first, &second]);
+                self.trap_if(format!("setp.lt.{typed}"), &[&both, "0"]);
+            }
+            Alu::Mul => {
+                let (low, high) = (new("mul.lo", typed, &[a, b]), new("mul.hi", typed, &[a, b]));
+                let sign = new("shr", typed, &[&low, "63"]);
+                self.trap_if(format!("setp.ne.{typed}"), &[&high, &sign]);
+            }
+            Alu::Neg | Alu::Abs => self.trap_if(format!("setp.eq.{typed}"), &[a, &least]),
+            _ if divides => {
+                let is_least = self.code.op(format!("setp.eq.{typed}"), Type::Pred, &[a, &least]);
+                self.trap_if(format!("setp.eq.and.{typed}"), &[b, "-1", &is_least]);
+            }
+            _ => {}
+        }
+    }
+
+    fn divide_up(&mut self, to: Register, ty: Type, a: &str, b: &str) {
+        let (typed, code) = (suffix(ty), &mut self.code);
+        let [quotient, remainder] = ["div", "rem"].map(|name| code.op(format!("{name}.{typed}"), ty, &[a, b]));
+        let signs = code.op(format!("xor.{}", untyped(ty)), ty, &[a, b]);
+        let is_positive = code.op(format!("setp.ge.{typed}"), Type::Pred, &[&signs, "0"]);
+        let rounds = code.op(format!("setp.ne.and.{typed}"), Type::Pred, &[&remainder, "0", &is_positive]);
+        let one = code.op(format!("selp.{typed}"), ty, &["1", "0", &rounds]);
+        self.code.line(format!("add.{typed} {}, {quotient}, {one}", self.register(to)));
+    }
+
+    /// As Rust's `as`, which gives 0 for a NaN.
+    fn convert(&mut self, to: Register, from: Type, value: &str) {
+        let (ty, code) = (self.kernel.registers[to.0], &mut self.code);
+        let types = format!("{}.{}", suffix(ty), suffix(from));
+        let converted = match (from, ty) {
+            (Type::Pred, _) => code.op(format!("selp.{}", suffix(ty)), ty, &["1", "0", value]),
+            _ if from.is_float() == ty.is_float() && from.bytes() == ty.bytes() => value.to_owned(),
+            _ if from.is_float() && ty.is_integer() => {
+                let (whole, is_nan) = (
+                    code.op(format!("cvt.rzi.{types}"), ty, &[value]),
+                    code.op(format!("setp.nan.{}", suffix(from)), Type::Pred, &[value, value]),
+                );
+                code.op(format!("selp.{}", suffix(ty)), ty, &["0", &whole, &is_nan])
+            }
+            _ if ty.is_float() && from != Type::F32 => code.op(format!("cvt.rn.{types}"), ty, &[value]),
+            _ => code.op(format!("cvt.{types}"), ty, &[value]),
+        };
+        self.assign(to, &converted);
+    }
+}

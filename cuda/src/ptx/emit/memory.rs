@@ -1,0 +1,234 @@
+//! Buffers and their cells, with the checks on them. A shared or local cell has a byte that says if it has been written.
+
+use heddle_gpu_sim::ir::{self, Address, Base, Buffer, Op, Space, Special, Type, Update};
+
+use super::layout::{Flags, Layout, flag_bytes, space_name};
+use super::{Writer, suffix, untyped};
+
+/// Where a buffer is, as registers or literals.
+#[derive(Clone, Default)]
+pub struct Located {
+    start: String,
+    /// The space and the start of its flags, if it has them.
+    flags: Option<(Space, String)>,
+    pub extents: Vec<String>,
+}
+
+impl Writer<'_> {
+    pub(super) fn locate_buffers(&mut self, layout: &Layout, parameters: &mut Vec<String>) {
+        let kernel = self.kernel;
+        layout.declarations.iter().for_each(|declaration| self.code.line(declaration));
+        let slot = if layout.slots() > 0 { self.take_slot(layout) } else { String::new() };
+        for (position, (buffer, placed)) in kernel.buffers.iter().zip(&layout.buffers).enumerate() {
+            let Some(extents) = buffer.extents else {
+                let pointer = self.parameter(parameters, &buffer.name, Type::U64);
+                let extents = (0..buffer.rank)
+                    .map(|axis| self.parameter(parameters, &format!("{}_dim{axis}", buffer.name), Type::S32))
+                    .collect();
+                let start = self.code.op("cvta.to.global.u64", Type::U64, &[&pointer]);
+                self.buffers.push(Located { start, flags: None, extents });
+                continue;
+            };
+            let start = self.code.op("mov.u64", Type::U64, &[&placed.cells]);
+            let flags = placed.flags.as_ref().map(|flags| self.locate_flags(buffer, flags, &slot));
+            flags.iter().for_each(|(space, start)| self.clear(position, *space, start));
+            let extents = extents[..buffer.rank].iter().map(u32::to_string).collect();
+            self.buffers.push(Located { start, flags, extents });
+        }
+        if self.checks && kernel.buffers.iter().any(|buffer| buffer.space == Space::Shared) {
+            self.code.line("bar.sync 0");
+        }
+    }
+
+    fn locate_flags(&mut self, buffer: &Buffer, flags: &Flags, slot: &str) -> (Space, String) {
+        let offset = match flags {
+            Flags::Beside(variable) => return (buffer.space, self.code.op("mov.u64", Type::U64, &[variable])),
+            Flags::Pooled(offset) => offset.to_string(),
+        };
+        let mut start = self.code.op("add.u64", Type::U64, &[slot, &offset]);
+        if buffer.space == Space::Local {
+            let thread = self.thread();
+            start = self.code.op("mad.wide.u32", Type::U64, &[&thread, &flag_bytes(buffer).to_string(), &start]);
+        }
+        (Space::Global, start)
+    }
+
+    /// Waits until the block's slot of the pool has no holder, and makes each of its threads one. Gives its address.
+    fn take_slot(&mut self, layout: &Layout) -> String {
+        let [x, y, z] = [0, 1, 2].map(|axis| self.special(Special::Block(axis)));
+        let [width, height] = [0, 1].map(|axis| self.special(Special::Blocks(axis)));
+        let thread = self.thread();
+        let code = &mut self.code;
+        let row = code.op("mad.lo.u32", Type::U32, &[&z, &height, &y]);
+        let block = code.op("mad.lo.u32", Type::U32, &[&row, &width, &x]);
+        let slot = code.op("rem.u32", Type::U32, &[&block, &layout.slots().to_string()]);
+        let all_holders = code.op("mov.u64", Type::U64, &[&layout.holders()]);
+        let holders = code.op("mad.wide.u32", Type::U64, &[&slot, "4", &all_holders]);
+
+        let is_follower = code.op("setp.ne.u32", Type::Pred, &[&thread, "0"]);
+        code.line(format!("@{is_follower} bra $taken"));
+        code.label("$take");
+        let threads = ir::cells(self.kernel.threads).to_string();
+        let earlier = code.op("atom.global.cas.b32", Type::U32, &[&format!("[{holders}]"), "0", &threads]);
+        let is_held = code.op("setp.ne.u32", Type::Pred, &[&earlier, "0"]);
+        code.line(format!("@{is_held} bra $take"));
+        code.line("fence.sc.gpu");
+        code.label("$taken");
+        code.line("bar.sync 0");
+
+        self.holders = Some(holders);
+        let pool = code.op("mov.u64", Type::U64, &[&layout.pool()]);
+        let wide_slot = code.op("cvt.u64.u32", Type::U64, &[&slot]);
+        code.op("mad.lo.u64", Type::U64, &[&wide_slot, &layout.slot_bytes.to_string(), &pool])
+    }
+
+    /// A thread that ends holds its block's slot no more.
+    pub(super) fn release_slot(&mut self) {
+        if let Some(holders) = &self.holders {
+            self.code.line("fence.sc.gpu");
+            self.code.line(format!("red.global.add.s32 [{holders}], -1"));
+        }
+    }
+
+    /// Clears a buffer's flags, which are in `space`. The threads of a block share the work for a shared buffer.
+    fn clear(&mut self, position: usize, space: Space, start: &str) {
+        let buffer = &self.kernel.buffers[position];
+        let is_shared = buffer.space == Space::Shared;
+        let first = if is_shared { self.thread() } else { "0".to_owned() };
+        let threads = if is_shared { ir::cells(self.kernel.threads) } else { 1 };
+        let [again, done] = ["clear", "cleared"].map(|label| format!("${label}{position}"));
+        let code = &mut self.code;
+        let at = code.op("mad.wide.u32", Type::U64, &[&first, "8", start]);
+        let end = code.op("add.u64", Type::U64, &[start, &flag_bytes(buffer).to_string()]);
+        code.label(&again);
+        let is_done = code.op("setp.ge.u64", Type::Pred, &[&at, &end]);
+        code.line(format!("@{is_done} bra {done}"));
+        code.line(format!("st.{}.u64 [{at}], 0", space_name(space)));
+        code.line(format!("add.u64 {at}, {at}, {}", 8 * threads));
+        code.line(format!("bra {again}"));
+        code.label(&done);
+    }
+
+    fn chosen(&mut self, base: &Base) -> Located {
+        let mut located = self.buffers[base.buffers()[0]].clone();
+        let Base::Chosen { register, among } = base else { return located };
+        for &buffer in &among[1..] {
+            let is_it = self.code.op("setp.eq.u32", Type::Pred, &[&self.register(*register), &buffer.to_string()]);
+            let mut pick = |ty, new: &String, old: &mut String| {
+                *old = self.code.op(format!("selp.{}", untyped(ty)), ty, &[new, old, &is_it])
+            };
+            let other = &self.buffers[buffer];
+            pick(Type::U64, &other.start, &mut located.start);
+            other.flags.iter().zip(&mut located.flags).for_each(|((_, new), (_, old))| pick(Type::U64, new, old));
+            other.extents.iter().zip(&mut located.extents).for_each(|(new, old)| pick(Type::U32, new, old));
+        }
+        located
+    }
+
+    /// The cell's address, once its indices have been checked, and its flag has been set or checked.
+    fn cell(&mut self, address: &Address, is_store: bool) -> String {
+        let (buffer, located, mut offset) =
+            (self.kernel.buffer(&address.base), self.chosen(&address.base), None::<String>);
+        for (&index, extent) in address.indices.iter().zip(&located.extents) {
+            let index = self.value(index);
+            self.trap_if("setp.ge.u32", &[&index, extent]);
+            offset =
+                Some(offset.map_or(index.clone(), |it| self.code.op("mad.lo.u32", Type::U32, &[&it, extent, &index])));
+        }
+        let offset = offset.unwrap_or_default();
+        if let Some((space, flags)) = &located.flags {
+            let space = space_name(*space);
+            let flag = self.code.op("mad.wide.u32", Type::U64, &[&offset, "1", flags]);
+            if is_store {
+                self.code.line(format!("st.{space}.u8 [{flag}], 1"));
+            } else {
+                let written = self.code.op(format!("ld.{space}.u8"), Type::U32, &[&format!("[{flag}]")]);
+                self.trap_if("setp.eq.u32", &[&written, "0"]);
+            }
+        }
+        self.code.op("mad.wide.u32", Type::U64, &[&offset, &buffer.element.bytes().to_string(), &located.start])
+    }
+
+    pub(super) fn load(&mut self, space: &str, ty: Type, at: &str) -> String {
+        if ty != Type::Pred {
+            return self.code.op(format!("ld.{space}.{}", suffix(ty)), ty, &[&format!("[{at}]")]);
+        }
+        let byte = self.code.op(format!("ld.{space}.u8"), Type::U32, &[&format!("[{at}]")]);
+        self.code.op("setp.ne.u32", ty, &[&byte, "0"])
+    }
+
+    fn store(&mut self, space: &str, ty: Type, at: &str, value: &str) {
+        let byte = (ty == Type::Pred).then(|| self.code.op("selp.b32", Type::U32, &["1", "0", value]));
+        self.code.line(format!(
+            "st.{space}.{} [{at}], {}",
+            byte.as_ref().map_or(suffix(ty), |_| "u8"),
+            byte.as_deref().unwrap_or(value)
+        ));
+    }
+
+    pub(super) fn access(&mut self, op: &Op, values: &[&str]) {
+        let Some(base) = op.base() else { return };
+        let (buffer, at) =
+            (self.kernel.buffer(base), op.address().map(|it| self.cell(it, matches!(op, Op::Store { .. }))));
+        let (space, ty, at) = (space_name(buffer.space), buffer.element, at.unwrap_or_default());
+        let result = match *op {
+            Op::Store { .. } => return self.store(space, ty, &at, values[0]),
+            Op::Load { .. } => self.load(space, ty, &at),
+            Op::Atomic { op, .. } if buffer.space == Space::Local => self.update_own(op, ty, &at, values),
+            Op::Atomic { op, to, .. } => self.atomic((op, to.is_some()), space, ty, &at, values),
+            _ => {
+                let mut extents = self.chosen(base).extents.into_iter().enumerate();
+                self.trap_if("setp.ge.u32", &[values[0], &buffer.rank.to_string()]);
+                let first = extents.next().unwrap_or_default().1;
+                extents.fold(first, |old, (axis, new)| {
+                    let is_it = self.code.op("setp.eq.u32", Type::Pred, &[values[0], &axis.to_string()]);
+                    self.code.op("selp.b32", Type::U32, &[&new, &old, &is_it])
+                })
+            }
+        };
+        op.target().into_iter().for_each(|to| self.assign(to, &result));
+    }
+
+    /// All threads see Heddle's atomics in one order, which takes a fence. An accumulation is seen by none.
+    fn atomic(&mut self, (op, gives_old): (Update, bool), space: &str, ty: Type, at: &str, values: &[&str]) -> String {
+        let (opcode, at) = (update_name(op, ty), format!("[{at}]"));
+        let operands = [&[&*at], values].concat();
+        if !gives_old && !matches!(op, Update::Exch | Update::Cas | Update::Load) {
+            self.code.line(format!("red.{space}.{opcode} {}", operands.join(", ")));
+            return String::new();
+        }
+        self.code.line("fence.sc.gpu");
+        let opcode = if op == Update::Load {
+            format!("ld.relaxed.gpu.{space}.{}", suffix(ty))
+        } else {
+            format!("atom.{space}.{opcode}")
+        };
+        self.code.op(opcode, ty, &operands)
+    }
+
+    /// No other thread can see local memory, which has no atomics.
+    fn update_own(&mut self, op: Update, ty: Type, at: &str, values: &[&str]) -> String {
+        let old = self.load("local", ty, at);
+        let new = match op {
+            Update::Load => return old,
+            Update::Exch => values[0].to_owned(),
+            Update::Cas => {
+                let is_expected = self.code.op(format!("setp.eq.{}", suffix(ty)), Type::Pred, &[&old, values[0]]);
+                self.code.op(format!("selp.{}", suffix(ty)), ty, &[values[1], &old, &is_expected])
+            }
+            _ if ty.is_float() => self.code.op(format!("add.rn.{}", suffix(ty)), ty, &[&old, values[0]]),
+            _ => self.code.op(update_name(op, ty), ty, &[&old, values[0]]),
+        };
+        self.store("local", ty, at, &new);
+        old
+    }
+}
+
+fn update_name(op: Update, ty: Type) -> String {
+    let ty = match op {
+        Update::Add if ty == Type::S64 => "u64",
+        Update::Add | Update::Min | Update::Max => suffix(ty),
+        _ => untyped(ty),
+    };
+    format!("{}.{ty}", format!("{op:?}").to_lowercase())
+}

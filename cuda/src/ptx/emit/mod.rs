@@ -1,0 +1,330 @@
+//! From the warp IR to PTX for a GPU.
+//!
+//! An entry takes each buffer that a launch gives as a pointer followed by its extents, and then the scalars.
+
+mod arithmetic;
+mod layout;
+mod maths;
+mod memory;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::fmt::Write;
+
+use heddle_gpu_sim::ir::{End, Invalid, Kernel, Op, Operand, Register, Shuffle, Site, Special, Type};
+
+use super::SourceLine;
+
+/// A module of PTX for sm_70 and later.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Emitted {
+    pub text: String,
+    /// For each kernel, its entry's name and the bytes of dynamic shared memory that a launch must give it.
+    pub entries: Vec<(String, u32)>,
+}
+
+/// The memory that a machine allows.
+#[derive(Clone, Copy, Debug)]
+pub struct Room {
+    /// For one block.
+    pub shared_bytes: u32,
+    /// For one thread.
+    pub local_bytes: u32,
+}
+
+/// Writes kernels for warps of 32 lanes. If `checks`, each fault but a race is a `trap`. A kernel whose buffers fit the
+/// `room` fits it as PTX too. `locate` gives the source of a site in the kernel at a position.
+pub fn emit(
+    kernels: &[Kernel],
+    checks: bool,
+    room: Room,
+    locate: impl Fn(usize, Site) -> Option<SourceLine>,
+) -> Result<Emitted, Invalid> {
+    let (mut names, mut entries, mut bodies) = (HashSet::new(), Vec::new(), String::new());
+    let (mut functions, mut files) = (BTreeSet::new(), Vec::new());
+    for (position, kernel) in kernels.iter().enumerate() {
+        kernel.validate()?;
+        if kernel.ptx.is_some() {
+            return Err(Invalid { site: None, cause: "the kernel is PTX already" });
+        }
+        let mut name = identifier(&kernel.name);
+        while !names.insert(name.clone()) {
+            name.push('_');
+        }
+        let mut writer = Writer::new(kernel, checks);
+        let layout = layout::Layout::new(kernel, &name, checks, room);
+        let parameters = writer.prologue(&layout);
+        bodies += &layout.module_variables();
+        writer.blocks(|site| {
+            let SourceLine { file, line, column } = locate(position, site)?;
+            files.extend((!files.contains(&file)).then(|| file.clone()));
+            Some(format!(".loc {} {line} {column}", 1 + files.iter().position(|it| *it == file)?))
+        });
+        let ([x, y, z], parameters) = (kernel.threads, parameters.join(",\n  "));
+        _ = write!(
+            bodies,
+            "\n.visible .entry {name}(\n  {parameters}\n)\n.reqntid {x}, {y}, {z}\n{}",
+            writer.code.body()
+        );
+        functions.extend(writer.functions);
+        entries.push((name, layout.dynamic_bytes as u32));
+    }
+    let mut text = ".version 6.4\n.target sm_70\n.address_size 64\n".to_owned();
+    for (number, file) in (1..).zip(&files) {
+        let is_safe = |it: char| it.is_ascii() && !it.is_control() && it != '"';
+        _ = writeln!(text, ".file {number} \"{}\"", file.replace('\\', "/").replace(|it| !is_safe(it), "?"));
+    }
+    if entries.iter().any(|it| it.1 > 0) {
+        _ = writeln!(text, ".extern .shared .align 8 .b8 {}[];", layout::DYNAMIC);
+    }
+    Ok(Emitted { text: text + &maths::library(&functions) + &bodies, entries })
+}
+
+/// Every name of the emitter's own has a `$`, so none of these is one.
+fn identifier(name: &str) -> String {
+    let name = name.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+    let is_plain = name.starts_with(|it: char| it.is_ascii_alphabetic())
+        && !["WARP_SZ", "function_name", "inlined_at"].contains(&&*name);
+    if is_plain { name } else { format!("k{name}") }
+}
+
+fn suffix(ty: Type) -> &'static str {
+    ["pred", "s32", "u32", "s64", "u64", "f32", "f64"][ty as usize]
+}
+
+fn untyped(ty: Type) -> &'static str {
+    ["pred", "b32", "b32", "b64", "b64", "b32", "b64"][ty as usize]
+}
+
+fn literal(ty: Type, bits: u64) -> String {
+    match ty {
+        Type::F32 => format!("0f{bits:08X}"),
+        Type::F64 => format!("0d{bits:016X}"),
+        Type::S32 => (bits as i32).to_string(),
+        Type::S64 | Type::U64 => format!("{bits:#x}"),
+        Type::Pred | Type::U32 => bits.to_string(),
+    }
+}
+
+fn register(ty: Type, number: usize) -> String {
+    format!("%{}{number}", ["p", "r", "r", "rd", "rd", "r", "rd"][ty as usize])
+}
+
+/// The body of a function. Its registers are untyped, and numbered in one series.
+#[derive(Default)]
+struct Code {
+    text: String,
+    registers: usize,
+}
+
+impl Code {
+    fn line(&mut self, text: impl std::fmt::Display) {
+        _ = writeln!(self.text, "  {text};");
+    }
+
+    fn label(&mut self, name: &str) {
+        _ = writeln!(self.text, "{name}:");
+    }
+
+    fn fresh(&mut self, ty: Type) -> String {
+        self.registers += 1;
+        register(ty, self.registers - 1)
+    }
+
+    /// An instruction whose result goes to a new register.
+    fn op(&mut self, opcode: impl std::fmt::Display, result: Type, operands: &[&str]) -> String {
+        let to = self.fresh(result);
+        self.line(format!("{opcode} {to}, {}", operands.join(", ")));
+        to
+    }
+
+    fn body(&self) -> String {
+        let count = self.registers.max(1);
+        format!("{{\n  .reg .pred %p<{count}>;\n  .reg .b32 %r<{count}>;\n  .reg .b64 %rd<{count}>;\n{}}}\n", self.text)
+    }
+}
+
+struct Writer<'k> {
+    kernel: &'k Kernel,
+    checks: bool,
+    code: Code,
+    /// The registers that the prologue has filled.
+    preset: HashMap<Operand, String>,
+    buffers: Vec<memory::Located>,
+    functions: BTreeSet<maths::Function>,
+    /// The address of the count of threads that hold the block's slot in the pool of flags, if it has one.
+    holders: Option<String>,
+}
+
+impl<'k> Writer<'k> {
+    fn new(kernel: &'k Kernel, checks: bool) -> Self {
+        let (code, (preset, buffers, functions)) =
+            (Code { text: String::new(), registers: kernel.registers.len() }, Default::default());
+        Self { kernel, checks, code, preset, buffers, functions, holders: None }
+    }
+
+    /// Gives the declarations of the parameters.
+    fn prologue(&mut self, layout: &layout::Layout) -> Vec<String> {
+        let (kernel, mut parameters) = (self.kernel, Vec::new());
+        self.locate_buffers(layout, &mut parameters);
+        for (position, (name, ty)) in kernel.params.iter().enumerate() {
+            let value = self.parameter(&mut parameters, name, *ty);
+            self.preset.insert(Operand::Param(position), value);
+        }
+        for operand in kernel.ops().flat_map(Op::operands) {
+            if let (Operand::Special(special), false) = (operand, self.preset.contains_key(&operand)) {
+                let value = self.special(special);
+                self.preset.insert(operand, value);
+            }
+        }
+        for to in kernel.read_first() {
+            self.code.line(format!("mov.{} {}, 0", untyped(kernel.registers[to.0]), self.register(to)));
+        }
+        parameters
+    }
+
+    /// Declares a parameter and loads it.
+    fn parameter(&mut self, parameters: &mut Vec<String>, name: &str, ty: Type) -> String {
+        let (name, stored) =
+            (format!("{}${}", identifier(name), parameters.len()), if ty == Type::Pred { "u8" } else { suffix(ty) });
+        parameters.push(format!(".param .{stored} {name}"));
+        self.load("param", ty, &name)
+    }
+
+    fn special(&mut self, special: Special) -> String {
+        let (name, axis) = match special {
+            Special::Thread(axis) => ("%tid.", axis),
+            Special::Block(axis) => ("%ctaid.", axis),
+            Special::Blocks(axis) => ("%nctaid.", axis),
+            Special::Lane => return self.code.op("mov.u32", Type::U32, &["%laneid"]),
+            // `%warpid` may change while a thread runs.
+            Special::Warp => {
+                let thread = self.thread();
+                return self.code.op("shr.u32", Type::U32, &[&thread, "5"]);
+            }
+        };
+        self.code.op("mov.u32", Type::U32, &[&format!("{name}{}", ["x", "y", "z"][usize::from(axis)])])
+    }
+
+    /// The thread's number in its block.
+    fn thread(&mut self) -> String {
+        let ([x, y, z], [width, height, _]) =
+            ([0, 1, 2].map(|it| self.special(Special::Thread(it))), self.kernel.threads);
+        let row = self.code.op("mad.lo.u32", Type::U32, &[&z, &height.to_string(), &y]);
+        self.code.op("mad.lo.u32", Type::U32, &[&row, &width.to_string(), &x])
+    }
+
+    fn register(&self, it: Register) -> String {
+        register(self.kernel.registers[it.0], it.0)
+    }
+
+    fn value(&mut self, operand: Operand) -> String {
+        match operand {
+            Operand::Register(it) => self.register(it),
+            Operand::Immediate(Type::Pred, bits) => self.code.op("setp.ne.u32", Type::Pred, &[&bits.to_string(), "0"]),
+            Operand::Immediate(ty, bits) => literal(ty, bits),
+            Operand::Extent { buffer, axis } => self.buffers[buffer].extents[usize::from(axis)].clone(),
+            Operand::Special(_) | Operand::Param(_) => self.preset[&operand].clone(),
+        }
+    }
+
+    fn assign(&mut self, to: Register, value: &str) {
+        self.code.line(format!("mov.{} {}, {value}", untyped(self.kernel.registers[to.0]), self.register(to)));
+    }
+
+    fn trap_if(&mut self, test: impl std::fmt::Display, operands: &[&str]) {
+        if self.checks {
+            let fails = self.code.op(test, Type::Pred, operands);
+            self.code.line(format!("@{fails} trap"));
+        }
+    }
+
+    fn blocks(&mut self, mut location: impl FnMut(Site) -> Option<String>) {
+        let (kernel, mut shown) = (self.kernel, None);
+        let mut locate = |code: &mut Code, site| {
+            let new = location(site);
+            if let Some(text) = new.as_ref().filter(|_| new != shown) {
+                _ = writeln!(code.text, "  {text}");
+            }
+            shown = new;
+        };
+        for (number, block) in kernel.blocks.iter().enumerate() {
+            self.code.label(&format!("$B{number}"));
+            for instruction in &block.instructions {
+                locate(&mut self.code, instruction.site);
+                self.instruction(&instruction.op);
+            }
+            locate(&mut self.code, block.end_site);
+            let to = match block.end {
+                End::Jump(to) => to,
+                End::Branch { condition, then, otherwise } => {
+                    let (condition, falls) = (self.value(condition), then == number + 1);
+                    self.code.line(if falls {
+                        format!("@!{condition} bra $B{otherwise}")
+                    } else {
+                        format!("@{condition} bra $B{then}")
+                    });
+                    if falls { then } else { otherwise }
+                }
+                End::Barrier => {
+                    self.code.line("bar.sync 0");
+                    number + 1
+                }
+                End::Exit => {
+                    self.release_slot();
+                    self.code.line("ret");
+                    number + 1
+                }
+            };
+            (to != number + 1).then(|| self.code.line(format!("bra $B{to}")));
+        }
+    }
+
+    fn instruction(&mut self, op: &Op) {
+        let values: Vec<_> = op.values().into_iter().map(|it| self.value(it)).collect();
+        let values: Vec<_> = values.iter().map(String::as_str).collect();
+        match *op {
+            Op::Compute { op, to, ref operands } => self.compute(op, to, self.kernel.type_of(operands[0]), &values),
+            Op::Shuffle { mode, to, .. } => self.shuffle(mode, to, values[0], values[1]),
+            Op::Ballot { to, .. } => {
+                let votes = self.code.op("vote.sync.ballot.b32", Type::U32, &[values[0], "-1"]);
+                self.code.line(format!("cvt.u64.u32 {}, {votes}", self.register(to)));
+            }
+            Op::WarpBarrier => self.code.line("bar.warp.sync -1"),
+            Op::Assert(_) => self.trap_if("not.pred", &values),
+            Op::AssertPositive(_) => self.trap_if("setp.lt.s32", &[values[0], "1"]),
+            _ => self.access(op, &values),
+        }
+    }
+
+    /// PTX takes a distance modulo 32, so the source lane is worked out here.
+    fn shuffle(&mut self, mode: Shuffle, to: Register, value: &str, by: &str) {
+        let (ty, lane, code) = (self.kernel.registers[to.0], self.special(Special::Lane), &mut self.code);
+        let source = match mode {
+            Shuffle::Index => code.op("and.b32", Type::U32, &[by, "31"]),
+            _ => {
+                let opcode = ["", "add.u32", "sub.u32", "xor.b32"][mode as usize];
+                let other = code.op(opcode, Type::U32, &[&lane, by]);
+                let is_inside = code.op("setp.lt.u32", Type::Pred, &[&other, "32"]);
+                code.op("selp.b32", Type::U32, &[&other, &lane, &is_inside])
+            }
+        };
+        let word = |code: &mut Code, word: &str| code.op("shfl.sync.idx.b32", Type::U32, &[word, &source, "31", "-1"]);
+        let received = match ty.bytes() {
+            1 => {
+                let own = code.op("selp.b32", Type::U32, &["1", "0", value]);
+                let other = word(code, &own);
+                code.op("setp.ne.u32", ty, &[&other, "0"])
+            }
+            4 => word(code, value),
+            _ => {
+                let (whole, [low, high]) = (code.op("mov.b64", ty, &[value]), [(); 2].map(|()| code.fresh(Type::U32)));
+                code.line(format!("mov.b64 {{{low}, {high}}}, {whole}"));
+                let both = format!("{{{}, {}}}", word(code, &low), word(code, &high));
+                code.op("mov.b64", ty, &[&both])
+            }
+        };
+        self.assign(to, &received);
+    }
+}

@@ -1,0 +1,334 @@
+//! Calls. Each inlines its function, unless that is being inlined already. Then it saves the registers on the thread's
+//! own stack and jumps back to the function's start, with a number that tells `ret` where to go.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use heddle_gpu_sim::ir::foreign::{Action, Foreign};
+use heddle_gpu_sim::ir::{Alu, Instruction, Op, Operand, Register, Type};
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
+
+use super::super::SourceLine;
+use super::super::layout::Exit;
+use super::super::meaning::{self, Meaning};
+use super::super::syntax::{self, Function, Initial, Syntax, Variable};
+use super::super::types::{Modifiers, Ty};
+use super::names::{Scope, Symbol};
+use super::{Lowerer, Lowering, constant};
+
+const MOST_NESTED: usize = 100;
+const DEEPEST_RECURSION: u64 = 1024;
+
+/// What the whole module says of each function.
+pub struct Calls {
+    pub is_recursive: Vec<bool>,
+    /// The functions whose address is taken.
+    pointed_to: Vec<usize>,
+}
+
+/// One inlined copy of a function.
+#[derive(Default)]
+pub struct Instance<'m> {
+    pub function: usize,
+    pub scopes: Vec<Scope<'m>>,
+    pub labels: HashMap<&'m (usize, String), usize>,
+    /// The node that `ret` goes to, unless it is the kernel.
+    pub exit: Option<usize>,
+    pub called_from: Option<SourceLine>,
+    entry: usize,
+    parameters: Vec<Register>,
+    results: Vec<Register>,
+    /// 0, or the position from 1 of the recursive call to return to.
+    resume: Option<Register>,
+    /// For each recursive call, the node that starts it and the node that it returns to.
+    reentries: Vec<[usize; 2]>,
+}
+
+/// It is in no buffer.
+pub fn address_of(function: usize) -> u64 {
+    16 * (function as u64 + 1)
+}
+
+fn callee(instruction: &syntax::Instruction) -> Option<&syntax::Operand> {
+    let is_call = instruction.opcode.split('.').next() == Some("call");
+    instruction.operands.iter().find(|it| is_call && !matches!(it, syntax::Operand::List(_)))
+}
+
+/// The names that instructions other than calls take as values.
+fn mentioned(function: &Function) -> impl Iterator<Item = &String> {
+    let operands = function.instructions().filter(|it| callee(it).is_none()).flat_map(|it| &it.operands);
+    operands.filter_map(|operand| match operand {
+        syntax::Operand::Name(name, _) | syntax::Operand::Indexed(name, _) => Some(name),
+        _ => None,
+    })
+}
+
+impl Calls {
+    pub fn new(syntax: &Syntax) -> Self {
+        let initials = syntax.variables.values().flat_map(|it| &it.initialiser);
+        let in_tables =
+            initials.filter_map(|it| if let Initial::Pointer { name, .. } = it { Some(name) } else { None });
+        let names = syntax.functions.iter().flat_map(mentioned).chain(in_tables);
+        let mut pointed_to: Vec<_> = names.filter_map(|it| syntax.function_named.get(it).copied()).collect();
+        pointed_to.sort_unstable();
+        pointed_to.dedup();
+        // One more node stands for every call through a pointer.
+        let (mut graph, any) = (DiGraph::<(), ()>::new(), syntax.functions.len());
+        (0..=any).for_each(|_| _ = graph.add_node(()));
+        let mut edge = |from, to| _ = graph.add_edge(NodeIndex::new(from), NodeIndex::new(to), ());
+        pointed_to.iter().for_each(|&to| edge(any, to));
+        for (from, function) in syntax.functions.iter().enumerate() {
+            for callee in function.instructions().filter_map(callee) {
+                let named =
+                    if let syntax::Operand::Name(name, _) = callee { syntax.function_named.get(name) } else { None };
+                edge(from, named.copied().unwrap_or(any));
+            }
+        }
+        let mut is_recursive = vec![false; any + 1];
+        for cycle in kosaraju_scc(&graph).into_iter().filter(|it| it.len() > 1 || graph.contains_edge(it[0], it[0])) {
+            cycle.into_iter().for_each(|it| is_recursive[it.index()] = true);
+        }
+        Self { is_recursive, pointed_to }
+    }
+}
+
+/// How many registers some parameters take.
+fn cells_of(variables: &[Variable]) -> u64 {
+    let cells = |variable: &Variable| match variable.layout() {
+        Ok(_) if variable.is("reg") => variable.lanes().unwrap_or(1),
+        layout => layout.map_or(0, |(_, size)| size.div_ceil(8)),
+    };
+    variables.iter().map(cells).fold(0, u64::saturating_add)
+}
+
+impl<'m> Lowerer<'m> {
+    fn instance(&mut self) -> &mut Instance<'m> {
+        self.instances.last_mut().expect("statements are in a function")
+    }
+
+    /// A part that copies between registers of any widths.
+    pub(super) fn copy(&mut self, to: Register, from: Operand) {
+        let [source, target] = [self.kernel.type_of(from), self.kernel.registers[to.0]].map(|it| match it {
+            Type::Pred => Ty::PRED,
+            ty => Ty::unsigned(8 * ty.bytes()),
+        });
+        let meaning = if source == target {
+            Meaning::copy(target)
+        } else {
+            meaning::field(source, 0, Ty::unsigned(source.bits.min(target.bits)), target)
+        };
+        self.emit_meaning(meaning, to, vec![from], false);
+    }
+
+    pub(super) fn temporary_copies(&mut self, values: impl IntoIterator<Item = Operand>) -> Vec<Operand> {
+        let each = values.into_iter().map(|value| {
+            let to = self.kernel.register(self.kernel.type_of(value));
+            self.copy(to, value);
+            Operand::Register(to)
+        });
+        each.collect()
+    }
+
+    fn copy_all(&mut self, to: &[Register], from: impl IntoIterator<Item = Operand>) {
+        to.iter().zip(from).for_each(|(&to, from)| self.copy(to, from));
+    }
+
+    fn body(&mut self, function: usize) -> Lowering {
+        let (statements, site, text) = (&self.syntax.functions[function].body, self.site, self.text.clone());
+        statements.iter().enumerate().try_for_each(|(position, it)| self.statement(position, it))?;
+        (self.site, self.text) = (site, text);
+        Ok(())
+    }
+
+    pub(super) fn inline_kernel(&mut self, function: usize, arguments: Vec<Rc<[u8]>>) -> Lowering {
+        self.instances.push(Instance { function, scopes: vec![Scope::default()], ..Instance::default() });
+        for (parameter, bytes) in self.syntax.functions[function].parameters.iter().zip(arguments) {
+            self.define(&parameter.name, Symbol::Argument(parameter, bytes));
+        }
+        self.body(function)?;
+        self.instances.pop();
+        Ok(())
+    }
+
+    /// The registers of a call's arguments or results. An argument may be a literal too.
+    fn cells(&mut self, operands: &[syntax::Operand]) -> Lowering<Vec<Operand>> {
+        let mut cells = Vec::new();
+        for operand in operands {
+            match (self.symbol_of(operand), operand) {
+                (Some(Symbol::Parameter(own, _) | Symbol::Vector(own, _)), _) => {
+                    cells.extend(own.iter().copied().map(Operand::Register))
+                }
+                (Some(Symbol::Register(register, _)), _) => cells.push(Operand::Register(register)),
+                (_, syntax::Operand::Number(syntax::Number::Single(_))) => cells.push(self.source(operand, Ty::F32)?),
+                _ => cells.push(self.source(operand, Ty::named("b64").unwrap_or(Ty::U64))?),
+            }
+        }
+        Ok(cells)
+    }
+
+    pub(super) fn call(&mut self, it: &'m syntax::Instruction, modifiers: &mut Modifiers<'_>) -> Lowering {
+        use syntax::Operand::List;
+        modifiers.has("uni");
+        let (results, callee, rest) = match &it.operands[..] {
+            [List(results), callee, rest @ ..] => (&results[..], callee, rest),
+            [callee, rest @ ..] => (&[][..], callee, rest),
+            [] => return Err(self.invalid("a call names no function")),
+        };
+        let arguments = if let [List(arguments), ..] = rest { self.cells(arguments)? } else { Vec::new() };
+        let results =
+            self.cells(results)?.into_iter().map(|it| if let Operand::Register(it) = it { Some(it) } else { None });
+        let results =
+            results.collect::<Option<Vec<_>>>().ok_or_else(|| self.invalid("a result must go to a register"))?;
+        let fits = |it: &Function| {
+            (cells_of(&it.parameters), cells_of(&it.results)) == (arguments.len() as u64, results.len() as u64)
+        };
+        if let Some(Symbol::Function(function)) = self.symbol_of(callee) {
+            let declared = &self.syntax.functions[function];
+            if !fits(declared) || declared.is_entry {
+                return Err(self.invalid(format!("the call does not fit the declaration of `{}`", declared.name)));
+            }
+            return self.call_function(function, &arguments, &results);
+        }
+        let (pointer, after, syntax) = (self.source(callee, Ty::U64)?, self.new_node(), self.syntax);
+        for function in self.calls.pointed_to.clone() {
+            let declared = &syntax.functions[function];
+            if fits(declared) && !declared.is_entry && !declared.body.is_empty() {
+                let (is_chosen, otherwise) = (self.is_equal(Ty::U64, pointer, address_of(function)), self.new_node());
+                self.end_and_go_on(|next| Exit::Branch(is_chosen, [next, otherwise]), false);
+                self.call_function(function, &arguments, &results)?;
+                self.end(Exit::Jump(after), false, otherwise);
+            }
+        }
+        self.trap(None, true);
+        self.end(Exit::End, false, after);
+        Ok(())
+    }
+
+    fn call_function(&mut self, function: usize, arguments: &[Operand], results: &[Register]) -> Lowering {
+        let declared = &self.syntax.functions[function];
+        match (declared.name.as_str(), self.instances.iter().position(|it| it.function == function)) {
+            (_, Some(instance)) => self.reenter(instance, arguments, results),
+            _ if self.instances.len() > MOST_NESTED => {
+                return Err(self.unsupported(format!("a chain of over {MOST_NESTED} calls")));
+            }
+            _ if !declared.body.is_empty() => self.inline(function, arguments, results)?,
+            ("vprintf", _) if (arguments.len(), results.len()) == (2, 1) => {
+                self.emit(Action::Print, results.to_vec(), arguments.to_vec(), true)
+            }
+            ("__assertfail", _) => self.trap(arguments.first().copied(), true),
+            (name, _) => {
+                return Err(self.unsupported(format!("a call of `{name}`, which this module does not define,")));
+            }
+        }
+        Ok(())
+    }
+
+    fn formals(&mut self, variables: &'m [Variable]) -> Lowering<Vec<Register>> {
+        let mut cells = Vec::new();
+        for variable in variables {
+            self.declare(variable)?;
+            match self.symbol(&variable.name) {
+                Some(Symbol::Parameter(own, _) | Symbol::Vector(own, _)) => cells.extend(own.iter()),
+                Some(Symbol::Register(register, _)) => cells.push(register),
+                _ => return Err(variable.unsupported("a parameter outside `.param` and `.reg`")),
+            }
+        }
+        Ok(cells)
+    }
+
+    fn inline(&mut self, function: usize, arguments: &[Operand], results: &[Register]) -> Lowering {
+        let (declared, first_register) = (&self.syntax.functions[function], self.kernel.registers.len());
+        let (entry, exit, called_from) = (self.new_node(), self.new_node(), self.places[self.site.0].source.clone());
+        let resume = self.calls.is_recursive[function].then(|| self.kernel.register(Type::U32));
+        let scopes = vec![Scope::default()];
+        self.instances.push(Instance {
+            function,
+            scopes,
+            exit: Some(exit),
+            called_from,
+            entry,
+            resume,
+            ..Instance::default()
+        });
+        let (parameters, own_results) = (self.formals(&declared.parameters)?, self.formals(&declared.results)?);
+        self.copy_all(&parameters, arguments.iter().copied());
+        self.copy_all(resume.as_slice(), [constant(Ty::U32, 0)]);
+        (self.instance().parameters, self.instance().results) = (parameters, own_results.clone());
+        self.end(Exit::Jump(entry), true, entry);
+        for parameter in
+            declared.parameters.iter().filter(|it| it.is("param") && mentioned(declared).any(|name| *name == it.name))
+        {
+            self.spill_parameter(parameter)?;
+        }
+        self.body(function)?;
+        self.end(Exit::Jump(exit), false, exit);
+        let reentries = self.instances.pop().map(|it| it.reentries).unwrap_or_default();
+        for (number, [_, back]) in (1..).zip(&reentries) {
+            let is_chosen = self.is_equal(Ty::U32, Operand::Register(resume.unwrap_or(self.depth)), number);
+            self.end_and_go_on(|next| Exit::Branch(is_chosen, [*back, next]), false);
+        }
+        self.save_across(&reentries, entry, first_register);
+        self.copy_all(results, own_results.into_iter().map(Operand::Register));
+        Ok(())
+    }
+
+    /// The node that starts the call is empty but for the saves that are put in later. The node that it returns to
+    /// takes the results, and the restores go after that.
+    fn reenter(&mut self, instance: usize, arguments: &[Operand], results: &[Register]) {
+        let (start, back, too_deep) = (self.new_node(), self.new_node(), self.new_node());
+        let callee = &mut self.instances[instance];
+        callee.reentries.push([start, back]);
+        let (entry, resume, number) = (callee.entry, callee.resume, callee.reentries.len() as u64);
+        let (parameters, own_results, depth) = (callee.parameters.clone(), callee.results.clone(), self.depth);
+        let is_full = self.is_equal(Ty::U32, Operand::Register(depth), DEEPEST_RECURSION);
+        self.end(Exit::Branch(is_full, [too_deep, start]), false, too_deep);
+        self.emit(Action::TooDeep, Vec::new(), Vec::new(), false);
+        self.end(Exit::End, false, start);
+        let step = |op| (Meaning::wrapping(op, Ty::U32, 2), vec![Operand::Register(depth), constant(Ty::U32, 1)]);
+        let values = self.temporary_copies(arguments.iter().copied());
+        self.copy_all(&parameters, values);
+        self.copy_all(resume.as_slice(), [constant(Ty::U32, number)]);
+        self.emit_meaning(step(Alu::Add).0, depth, step(Alu::Add).1, false);
+        self.end(Exit::Jump(entry), true, back);
+        self.emit_meaning(step(Alu::Sub).0, depth, step(Alu::Sub).1, false);
+        let values = self.temporary_copies(own_results.into_iter().map(Operand::Register));
+        self.emit(Action::Nothing, Vec::new(), Vec::new(), false);
+        self.copy_all(results, values);
+        self.end_and_go_on(Exit::Jump, false);
+    }
+
+    /// Saves each register of an instance that carries a value from one node to another.
+    fn save_across(&mut self, reentries: &[[usize; 2]], first_node: usize, first_register: usize) {
+        let mut saved = Vec::new();
+        for node in self.nodes[first_node..].iter().filter(|_| !reentries.is_empty()) {
+            let (mut written, condition) =
+                (HashSet::new(), if let Exit::Branch(on, _) = node.exit { vec![on] } else { Vec::new() });
+            for (operands, targets) in
+                node.instructions.iter().map(|it| (it.op.operands(), it.op.targets())).chain([(condition, Vec::new())])
+            {
+                let read =
+                    operands.into_iter().filter_map(|it| if let Operand::Register(it) = it { Some(it) } else { None });
+                saved.extend(read.filter(|it| it.0 >= first_register && !written.contains(it)));
+                written.extend(targets);
+            }
+        }
+        saved.sort_unstable_by_key(|it| it.0);
+        saved.dedup();
+        let site = self.site;
+        let part = |action, targets, operands| Instruction {
+            site,
+            op: Op::Foreign(Box::new(Foreign { action, targets, operands, text: None })),
+        };
+        for &[start, back] in reentries {
+            let pushes = saved.iter().map(|&it| part(Action::Push, Vec::new(), vec![Operand::Register(it)]));
+            self.nodes[start].instructions.splice(..0, pushes);
+            let returned = &mut self.nodes[back].instructions;
+            let mark = returned
+                .iter()
+                .position(|it| matches!(&it.op, Op::Foreign(it) if it.action == Action::Nothing))
+                .unwrap_or(0);
+            returned.splice(mark..=mark, saved.iter().rev().map(|&it| part(Action::Pop, vec![it], Vec::new())));
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Wraps a few lines of PTX in a kernel, and launches it.
+
+use heddle_cuda::ptx::{Argument, Bytes, Call, Error, Module};
+use heddle_gpu_sim::{Cause, Launch, Machine, Report, Timing};
+
+/// A kernel whose body finds its thread's number in `%t`, the buffer in `%out` and its own word of that in `%own`.
+/// It ends by storing `%r0` there. What comes before a `---` is outside the kernel.
+pub fn module(body: &str) -> String {
+    let (before, body) = body.split_once("---").unwrap_or(("", body));
+    format!(
+        ".version 8.0 .target sm_80 .address_size 64 {before} .entry k(.param .u64 out) {{ \
+         .reg .pred %p<4>; .reg .b16 %h<4>; .reg .b32 %t, %r<8>; .reg .b64 %out, %own, %d<4>; \
+         ld.param.u64 %out, [out]; mov.u32 %t, %tid.x; mov.u32 %r1, %ctaid.x; mad.lo.u32 %r1, %r1, %ntid.x, %t; \
+         mad.wide.u32 %own, %r1, 4, %out; {body}\n st.u32 [%own], %r0; }}"
+    )
+}
+
+#[derive(Clone, Copy)]
+pub struct Setup {
+    pub blocks: u32,
+    pub threads: u32,
+    pub sanitize: bool,
+    pub machine: &'static str,
+}
+
+pub const NAN: &str = "0f7FC00000";
+
+pub const WARP: Setup = Setup { blocks: 1, threads: 32, sanitize: false, machine: "h100" };
+
+/// Each body must leave its word in one thread. `NAN` stands for one.
+pub fn check(cases: &[(&str, u32)]) {
+    for &(body, expected) in cases {
+        Setup { threads: 1, ..WARP }.gives(&body.replace("NAN", NAN), |_| expected);
+    }
+}
+
+impl Setup {
+    /// The buffer has a word for each thread, and 64 more.
+    fn call(self) -> Call {
+        let mut call = Call::new("k", [self.threads, 1, 1]);
+        call.arguments.push(Argument::Buffer(Bytes::zeroed(4 * (self.blocks * self.threads) as usize + 256)));
+        call.sanitize = self.sanitize;
+        call
+    }
+
+    pub fn refusal(self, text: &str) -> Error {
+        let loaded = Module::parse(text).and_then(|it| it.load(&Machine::built_in(self.machine).unwrap(), self.call()));
+        loaded.err().unwrap_or_else(|| panic!("this is accepted: {text}"))
+    }
+
+    /// Each thread's word, and the report.
+    pub fn run(self, body: &str) -> Result<(Vec<u32>, Report), Cause> {
+        let loaded =
+            Module::parse(&module(body)).and_then(|it| it.load(&Machine::built_in(self.machine).unwrap(), self.call()));
+        let (mut loaded, mut launch) =
+            (loaded.unwrap_or_else(|error| panic!("{error}: {body}")), Launch::new([self.blocks, 1, 1]));
+        launch.max_instructions = 1_000_000;
+        launch.model = Some(&Timing);
+        let report = loaded.run(launch).map_err(|it| it.cause)?;
+        let words = loaded.buffers().flat_map(|it| it.chunks(4)).map(bytemuck::pod_read_unaligned);
+        Ok((words.take((self.blocks * self.threads) as usize).collect(), report))
+    }
+
+    pub fn gives(self, body: &str, expected: impl Fn(u32) -> u32) -> Report {
+        let (words, report) = self.run(body).unwrap_or_else(|cause| panic!("{cause:?}: {body}"));
+        assert_eq!(words, Vec::from_iter((0..self.blocks * self.threads).map(expected)), "{body}");
+        report
+    }
+
+    pub fn fault(self, body: &str) -> Cause {
+        self.run(body).err().unwrap_or_else(|| panic!("this does not fail: {body}"))
+    }
+}
