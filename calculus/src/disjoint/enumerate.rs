@@ -16,7 +16,7 @@ type Domain = (Atom, i128, i128);
 type Key = Vec<Vec<(Monomial, i128)>>;
 
 /// A symbol's range, narrowed by each inequality in which it stands alone.
-fn domain(terms: &Terms, facts: &[Formula], symbol: Atom) -> Option<Domain> {
+pub fn narrowed(terms: &Terms, facts: &[Formula], symbol: Atom) -> Option<(i128, i128)> {
     let Node::Symbol { .. } = terms.node(symbol) else { return None };
     let (mut low, mut high) = terms.atoms[symbol.0 as usize].ends()?;
     for &fact in facts {
@@ -38,6 +38,11 @@ fn domain(terms: &Terms, facts: &[Formula], symbol: Atom) -> Option<Domain> {
             }
         }
     }
+    Some((low, high))
+}
+
+fn domain(terms: &Terms, facts: &[Formula], symbol: Atom) -> Option<Domain> {
+    let (low, high) = narrowed(terms, facts, symbol)?;
     (high.saturating_sub(low) < MOST_VALUES).then_some((symbol, low, high))
 }
 

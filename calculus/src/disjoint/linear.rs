@@ -1,4 +1,11 @@
 //! Conjunctions of linear constraints over the integers, by Pugh's Omega test. Each monomial is one variable.
+//!
+//! Variables are eliminated one at a time. An equation removes one exactly, once Euclid's algorithm has brought one of its
+//! coefficients to 1. With no equation left, each lower bound on a variable is combined with each upper bound. That gives
+//! the *real shadow*, which every solution satisfies, so a conflict there is a conflict. If a solution of the shadow
+//! leaves no integer between the bounds, the *dark shadow* asks for enough room for one. Any solution outside the dark
+//! shadow lies close to one of the lower bounds, and those few cases are tried as equations. On the way back from a
+//! solution, each eliminated variable gets a value between its bounds.
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 

@@ -1,10 +1,12 @@
 //! Decides whether two threads can give equal indices. It knows integers and nothing of kernels.
 //!
 //! A [`Question`] is refuted by a search over cases, on top of linear integer arithmetic, with products split by
-//! the signs of their factors; or by enumeration, where the indices depend only on a few small numbers. Every
-//! step is an equivalence or a weakening, so a refutation is sound. Work is counted in steps, never in time.
+//! the signs of their factors; by enumeration, where the indices depend only on a few small numbers; or digit by
+//! digit, where they divide. Every step is an equivalence or a weakening, so a refutation is sound. Work is counted in
+//! steps, never in time.
 
 mod choices;
+mod digits;
 mod enumerate;
 mod formulas;
 mod functions;
@@ -14,6 +16,7 @@ mod print;
 mod products;
 mod range;
 mod rewrite;
+mod samples;
 mod search;
 mod smt;
 mod terms;
@@ -55,6 +58,8 @@ pub enum Proof {
         signs: Vec<(Term, Term)>,
     },
     Enumeration,
+    /// By [`digits`]: the smaller questions that were refuted on the way.
+    Lemmas(Vec<(Question, Proof)>),
 }
 
 /// The steps that are left.
@@ -102,6 +107,12 @@ pub fn decide(terms: &mut Terms, question: &Question, budget: &mut Budget) -> An
         Answer::Undecided if budget.lend(20 * THOROUGH, |it| enumerate::refutes(terms, question, it)) => {
             Answer::Never(Proof::Enumeration)
         }
+        Answer::Undecided
+            if let Some(proof) = budget.lend(8 * THOROUGH, |share| digits::refutation(terms, question, share)) =>
+        {
+            Answer::Never(proof)
+        }
+        Answer::Undecided if let found @ Answer::At(_) = samples::solution(terms, question, budget) => found,
         Answer::Undecided => {
             let attempts = [(Effort::AllProducts, THOROUGH), (Effort::Values, THOROUGH / 2)];
             match search(terms, question, attempts, budget) {

@@ -30,7 +30,7 @@ impl Terms {
         self.any(cases)
     }
 
-    fn without(&mut self, monomial: Monomial, divisor: Monomial) -> Option<Monomial> {
+    pub(super) fn without(&mut self, monomial: Monomial, divisor: Monomial) -> Option<Monomial> {
         let mut factors = self.factors(monomial).to_vec();
         for atom in self.factors(divisor).iter() {
             factors.remove(factors.iter().position(|it| it == atom)?);

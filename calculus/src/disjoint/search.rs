@@ -1,5 +1,13 @@
 //! The search over cases. It solves what is linear, and splits only on something that the solution gets wrong.
-//! A conflict that does not rest on the latest split skips that split's other cases.
+//!
+//! A *case* is a list of equations and inequalities, with some disjunctions that are still open. The linear solver takes
+//! each product as a variable of its own, which only adds solutions, so a case in which it finds none is refuted.
+//! Otherwise its solution is tried on the open disjunctions, and then on the true meaning of products and functions.
+//! The first that it fails gives the split: that disjunction, or a tautology from [`super::products`]. Every solution
+//! of a case lies in one of its subcases, so a case is refuted when they all are. A solution that fails nothing is real.
+//!
+//! Each constraint carries the set of splits that it rests on, and a conflict the union of those that it used. A conflict
+//! that does not rest on the latest split would arise in that split's other cases too, so they are skipped.
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
@@ -16,6 +24,8 @@ const MODEST: u128 = 1 << 24;
 /// Which products to split by their signs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Effort {
+    /// None, and nothing else is done about them: the search gives up where linear arithmetic does not suffice.
+    Linear,
     /// None: factors are given values one by one, which is the quickest way to a model if there is a small one.
     Values,
     Equations,
@@ -70,7 +80,7 @@ impl Reading<'_> {
 }
 
 /// A symbol is a thread's own if the question has its second copy. `atoms` has each after those inside it.
-fn owners(terms: &Terms, atoms: &[Atom]) -> FxHashMap<Atom, u8> {
+pub(super) fn owners(terms: &Terms, atoms: &[Atom]) -> FxHashMap<Atom, u8> {
     let is_twinned = |declared| {
         terms
             .atoms
@@ -223,7 +233,7 @@ impl<'a> Search<'a> {
                 return explored;
             }
         }
-        if !is_of_all_rows {
+        if !is_of_all_rows || self.effort == Effort::Linear {
             return Err(NoModel::GaveUp);
         }
         match self.refinement(&mut reading)? {

@@ -59,8 +59,11 @@ struct Script<'t> {
 }
 
 impl Terms {
-    /// One check.
+    /// One check, or one for each lemma of the proof.
     pub fn smt(&mut self, question: &Question, proof: &Proof) -> String {
+        if let Proof::Lemmas(lemmas) = proof {
+            return lemmas.iter().map(|(lemma, proof)| self.smt(lemma, proof)).collect();
+        }
         let is_bitwise = |atom: &Atom| matches!(self.node(*atom), Node::Apply(Function::And | Function::Xor, _));
         let bitwise: Vec<_> = self.atoms_of(question).into_iter().filter(is_bitwise).collect();
         let mut laws = self.relations(&bitwise);

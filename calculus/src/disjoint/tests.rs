@@ -175,6 +175,9 @@ fn every_means_agrees_with_brute_force() {
                 Answer::Undecided => {}
             }
         }
+        if digits::refutation(&mut terms, &question, &mut Budget(THOROUGH)).is_some() {
+            prop_assert_eq!(solution, None);
+        }
         if enumerate::refutes(&mut terms, &question, &mut Budget(THOROUGH)) {
             enumerated.set(enumerated.get() + 1);
             prop_assert_eq!(solution, None);
