@@ -30,6 +30,8 @@ pub struct Kernel {
     /// The calls that were inlined.
     pub calls: Vec<Call>,
     pub body: Vec<Stmt>,
+    /// The ids that its own file mentions.
+    pub(crate) written_ids: Vec<Id>,
 }
 
 /// A thread's variable, by position.
@@ -62,6 +64,7 @@ pub enum Sort {
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub struct Buffer {
+    /// The first that the kernel's own file gives it.
     pub name: Option<String>,
     pub space: Space,
     pub permission: Permission,

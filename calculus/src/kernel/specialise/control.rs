@@ -17,6 +17,14 @@ impl<'p> Specialiser<'p> {
     pub(super) fn control(&mut self, term: &'p Term, operands: Vec<Parts>) -> Specialised {
         let span = term.span;
         match &term.form {
+            // Sugar declares its own variable at the value, and that is no name for a buffer.
+            &Form::Let { pattern: Pattern::Bind(slot), .. }
+                if matches!(operands[0], Parts::Atom(Atom::Buffer(_)))
+                    && self.activation().body.locals[slot.0].span == span
+                    && !self.activation().body.locals[slot.0].mutable =>
+            {
+                self.activation().slots[slot.0] = operands[0].clone();
+            }
             Form::Let { mutable, pattern, .. } => {
                 let value =
                     if *mutable { self.copied(&operands[0], true, span) } else { self.frozen(&operands[0], span) }?;

@@ -86,6 +86,7 @@ pub fn specialise(program: &Program, source: &crate::Kernel, purpose: Purpose) -
         buffers: buffers.collect(),
         calls: Vec::new(),
         body: Vec::new(),
+        written_ids: Vec::new(),
     };
     let mut pass = Specialiser {
         program,

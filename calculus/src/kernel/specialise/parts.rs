@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Merge, Purpose, Specialiser};
 use crate::kernel::{Atom, Expr, Kernel, Op, Sort};
-use crate::term::{Field, Pattern};
+use crate::term::{Field, Local, Pattern};
 use crate::{Code, Diagnostic, Span, StructType, Value, limits};
 
 #[derive(Clone)]
@@ -141,10 +141,10 @@ impl Specialiser<'_> {
         match (pattern, value) {
             (Pattern::Bind(slot), _) => {
                 self.activation().slots[slot.0] = value.clone();
-                let name = &self.activation().body.locals[slot.0].name;
+                let Local { name, span, .. } = &self.activation().body.locals[slot.0];
                 match value {
                     Parts::Atom(Atom::Var(var)) => _ = self.kernel.vars[var.0].name.get_or_insert_with(|| name.clone()),
-                    Parts::Atom(Atom::Buffer(buffer)) => {
+                    Parts::Atom(Atom::Buffer(buffer)) if span.file == self.source.span.file => {
                         _ = self.kernel.buffers[*buffer].name.get_or_insert_with(|| name.clone())
                     }
                     _ => {}

@@ -75,7 +75,12 @@ impl<'p> Specialiser<'p> {
                 ));
             }
             Form::Field(field) => return Ok(operands[0].field(field).clone()),
-            Form::Id(id) => self.id(*id),
+            Form::Id(id) => {
+                if span.file == self.source.span.file && !self.kernel.written_ids.contains(id) {
+                    self.kernel.written_ids.push(*id);
+                }
+                self.id(*id)
+            }
             Form::Prim(op) => self.prim(span, *op, atoms(&operands)),
             Form::Scratch(index) => Atom::Buffer(*index),
             Form::Dim | Form::Index if matches!(operands[0], Parts::Group(..)) => return self.stuck(span),

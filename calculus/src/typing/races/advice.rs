@@ -1,5 +1,6 @@
 //! The smallest change that would rule out a clash. An `assert` is suggested only once it has been shown to do so.
 
+use super::explain::buffer_text;
 use super::pairs::{Apart, Clash};
 use super::{Prover, Topic};
 use crate::disjoint::{Formula, Question, Term};
@@ -16,9 +17,13 @@ const ACROSS_BLOCKS: &str = "give each its own cells, as `block.x * threads.x + 
 pub fn fix<'k>(prover: &mut Prover<'k>, clash: &Clash<'_, 'k>, has_witness: bool) -> String {
     let kernel = prover.subject.kernel;
     let [(first, _), (second, _)] = clash.sides;
-    let name = kernel.atom_text(Atom::Buffer(first.buffer));
-    let checked = match kernel.buffers[first.buffer].space {
-        Space::Shared => format!("allocate `{name}` as `alloc checked shared`, which tests for races as it runs"),
+    let buffer = &kernel.buffers[first.buffer];
+    let name = buffer.name.as_deref().unwrap_or("...");
+    let checked = match buffer.space {
+        Space::Shared => {
+            let which = if buffer.name.is_some() { buffer_text(buffer) } else { "the buffer".to_owned() };
+            format!("allocate {which} as `alloc checked shared`, which tests for races as it runs")
+        }
         _ => format!("declare `{name}: checked global [...]`, which tests for races as it runs"),
     };
     let is_one_access = std::ptr::eq(first.stmt, second.stmt);
@@ -27,14 +32,15 @@ pub fn fix<'k>(prover: &mut Prover<'k>, clash: &Clash<'_, 'k>, has_witness: bool
     if let Some(assertion) = assertion(prover, clash) {
         format!("`assert({assertion});` at the top of the kernel rules this out; otherwise make the indices differ")
     } else if let Some(accumulation) = accumulation(prover, clash) {
+        let cell = if buffer.name.is_some() { format!("{name}[...]") } else { name.to_owned() };
         format!(
-            "if the threads are to combine their values in one cell, write `{accumulation}({name}[...], value)`; otherwise give each its own cell"
+            "if the threads are to combine their values in one cell, write `{accumulation}({cell}, ...)`; otherwise give each its own cell"
         )
     } else if is_indirect && (is_one_access || clash.apart == Apart::Blocks) {
         format!("if the indices are distinct, {checked}; if they may repeat, use an accumulation or an atomic")
     } else if is_flat && clash.apart != Apart::Blocks {
         format!(
-            "an index `row * width + col` is a thread's own only while `0 <= col < width`, so guard or `assert` that; or {checked}"
+            "a row times a width, plus a column, is a thread's own index only while the column is from 0 to below the width, so guard or `assert` that; or {checked}"
         )
     } else if !has_witness && is_one_access {
         format!("write the index with `+`, `*`, `/` and `%` on signed integers, or {checked}")

@@ -1,11 +1,11 @@
 //! The two rejections: a race that has a witness, and a pair that could not be proved apart.
 
 use super::pairs::Clash;
-use super::symbols::Unknown;
+use super::symbols::{Blamed, Unknown};
 use super::witness::Witness;
 use super::{Prover, advice};
 use crate::disjoint::{Answer, Formula, Term};
-use crate::kernel::{Atom, Kernel};
+use crate::kernel::{Buffer, Kernel, Var};
 use crate::{Code, Diagnostic, commas, limits};
 
 const RULE: &str = "R-Disjoint";
@@ -17,11 +17,16 @@ pub fn out_of_steps(kernel: &Kernel) -> Diagnostic {
     Diagnostic::new(Code::RaceFree, message).at(kernel.span).in_rule(RULE).advise(advice)
 }
 
+/// A buffer by its name, or in words if the source gives it none.
+pub fn buffer_text(buffer: &Buffer) -> String {
+    buffer.name.as_ref().map_or_else(|| format!("a `{}` buffer", buffer.space), |name| format!("`{name}`"))
+}
+
 impl Prover<'_> {
-    /// The unknown values in these, outermost first, each with its name.
-    pub fn unknowns_in(&self, terms: &[Term], formulas: &[Formula]) -> Vec<(&str, &Unknown)> {
+    /// The unknown values in these, outermost first.
+    pub fn unknowns_in(&self, terms: &[Term], formulas: &[Formula]) -> Vec<&Unknown> {
         let declared = self.terms.unknowns(terms.iter().copied(), formulas).into_iter();
-        declared.map(|it| (self.terms.name(it).trim_start_matches('?'), &self.symbols.unknowns[&it])).collect()
+        declared.map(|function| &self.symbols.unknowns[&function]).collect()
     }
 
     /// Marks the two accesses, and the calls that lead to them where those differ.
@@ -55,9 +60,13 @@ pub fn race<'k>(prover: &mut Prover<'k>, clash: &Clash<'_, 'k>, witness: &Witnes
     let point = |it: &[i128; 3]| if rank == 1 { it[0].to_string() } else { format!("({})", commas(&it[..rank])) };
     let [first, second] =
         witness.threads.map(|[thread, block]| format!("thread {} of block {}", point(&thread), point(&block)));
-    let name = kernel.atom_text(Atom::Buffer(clash.sides[0].0.buffer));
+    let buffer = &kernel.buffers[clash.sides[0].0.buffer];
     let indices: Option<Vec<_>> = witness.cell.iter().map(|&it| prover.terms.as_constant(it)).collect();
-    let cell = indices.map_or(format!("one cell of `{name}`"), |it| format!("`{name}[{}]`", commas(it)));
+    let cell = match (&buffer.name, indices) {
+        (Some(name), Some(indices)) => format!("`{name}[{}]`", commas(indices)),
+        (None, Some(indices)) => format!("cell [{}] of {}", commas(indices), buffer_text(buffer)),
+        (_, None) => format!("one cell of {}", buffer_text(buffer)),
+    };
     let arguments = witness.arguments.iter().map(|(name, value)| format!(", {name} = {value}")).collect::<String>();
     let (verb, proviso) = if witness.needs_data { ("can race", ", if the data lead them there") } else { ("race", "") };
     let launch = format!("blocks({}){arguments}", commas(&witness.blocks[..rank]));
@@ -72,26 +81,26 @@ pub fn unproved<'k>(prover: &mut Prover<'k>, clash: &Clash<'_, 'k>) -> Diagnosti
     }
     let fix = advice::fix(prover, clash, false);
     let [(first, _), (second, _)] = clash.sides;
-    let name = kernel.atom_text(Atom::Buffer(first.buffer));
     let in_indices = prover.unknowns_in(&[&first.indices[..], &second.indices[..]].concat(), &[]);
     let in_paths = prover.unknowns_in(&[], &clash.question.facts);
-    let blamed = in_indices.first().map(|it| ("an index", it));
-    let blamed = blamed
-        .or(in_paths.first().filter(|_| !matches!(clash.answer, Answer::Undecided)).map(|it| ("reaching them", it)));
-    let why = match (blamed, &clash.answer) {
-        (Some((what, (_, Unknown { is_data: true, .. }))), _) => format!("{what} depends on data"),
-        (Some((what, (name, _))), _) => format!("{what} depends on `{name}`, which is unknown"),
-        (None, Answer::Undecided) => "the steps allowed for one pair ran out on their arithmetic".to_owned(),
-        (None, _) => "the checker's summary of a loop lets them meet".to_owned(),
+    let is_undecided = matches!(clash.answer, Answer::Undecided);
+    let culprit = in_indices.first().map(|unknown| ("an index", unknown));
+    let culprit = culprit.or(in_paths.first().filter(|_| !is_undecided).map(|unknown| ("reaching them", unknown)));
+    let quoted = |var: Var| format!("`{}`", kernel.vars[var.0].name.as_deref().unwrap_or_default());
+    let why = match culprit {
+        Some((what, unknown)) => match unknown.blamed {
+            Blamed::Data => format!("{what} depends on data"),
+            Blamed::Variable(var) => format!("{what} depends on {}, which is unknown", quoted(var)),
+            Blamed::Other(words) => format!("{what} depends on {words}"),
+        },
+        None if is_undecided => "the steps allowed for one pair ran out on their arithmetic".to_owned(),
+        None => "the checker's summary of a loop lets them meet".to_owned(),
     };
-    let message = format!("could not prove that two threads never touch one cell of `{name}`: {why}");
+    let buffer = buffer_text(&kernel.buffers[first.buffer]);
+    let message = format!("could not prove that two threads never touch one cell of {buffer}: {why}");
     let failure = prover.marked(message, clash, ["one thread", "another"], "a cell").advise(fix);
-    blamed.into_iter().fold(failure, |failure, (_, (name, unknown))| {
-        let subject = if unknown.is_data || ["value", "trips", "iteration"].contains(name) {
-            "this".to_owned()
-        } else {
-            format!("`{name}`")
-        };
+    culprit.into_iter().fold(failure, |failure, (_, unknown)| {
+        let subject = if let Blamed::Variable(var) = unknown.blamed { quoted(var) } else { "this".to_owned() };
         failure.label(unknown.span, format!("{subject} {}", unknown.reason))
     })
 }

@@ -3,9 +3,10 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::state::{ORDERS_BLOCK, ORDERS_WARP};
+use super::symbols::range_of;
 use crate::kernel::{Atom, Expr, Kernel, Op, Stmt, Var};
 use crate::term::Scope;
-use crate::{Permission, Space};
+use crate::{Permission, Prim, Space};
 
 /// What a loop does, in itself and in the loops inside it.
 #[derive(Default)]
@@ -25,6 +26,8 @@ pub struct Relevance<'k> {
     /// By buffer: whether the kernel never changes it.
     pub is_constant: Vec<bool>,
     pub has_warp_barrier: bool,
+    /// Whether a cast that matters may wrap.
+    pub may_wrap: bool,
     exchanges_order: bool,
     /// By variable: its place among those whose value depends on the path taken.
     pub slots: Vec<Option<usize>>,
@@ -52,6 +55,7 @@ impl<'k> Relevance<'k> {
             watched: (0..kernel.buffers.len()).filter(is_watched).collect(),
             is_constant: uses.iter().map(|&[_, stores, updates]| !stores && !updates).collect(),
             has_warp_barrier: false,
+            may_wrap: false,
             exchanges_order,
             slots: vec![None; kernel.vars.len()],
             slot_count: 0,
@@ -69,6 +73,13 @@ impl<'k> Relevance<'k> {
         let parents = relevance.parents();
         relevance.mark(kernel, &parents);
         relevance.survey(&parents);
+        relevance.may_wrap = relevance.statements.iter().any(|stmt| match &stmt.op {
+            Op::Assign { value: Expr::Prim(Prim::Cast(to), operands), .. } if relevance.matters(stmt) => {
+                let from = kernel.scalar_type(operands[0]);
+                from.is_integer() && !range_of(from).is_within(range_of(*to))
+            }
+            _ => false,
+        });
         relevance
     }
 

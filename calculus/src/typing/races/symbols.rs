@@ -26,7 +26,17 @@ pub struct Unknown {
     pub span: Span,
     /// As in "this value ...".
     pub reason: &'static str,
-    pub is_data: bool,
+    pub blamed: Blamed,
+}
+
+/// What a message says that something depends on.
+#[derive(Clone, Copy)]
+pub enum Blamed {
+    Data,
+    /// A `var` that has a name in the kernel's own file.
+    Variable(Var),
+    /// Anything else, in words.
+    Other(&'static str),
 }
 
 /// Names an unknown function, which gives equal values on equal arguments.

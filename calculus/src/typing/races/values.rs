@@ -4,8 +4,8 @@
 
 use super::Topic;
 use super::effects::Run;
-use super::symbols::{Source, Unknown, range_of};
-use crate::disjoint::{Formula, Function, Node, Question, Range, Term};
+use super::symbols::{Blamed, Source, Unknown, range_of};
+use crate::disjoint::{Answer, Formula, Function, Node, Question, Range, Term};
 use crate::kernel::{Atom, Cell, Expr, Stmt, Var};
 use crate::term::Id;
 use crate::typing::levels::Level;
@@ -63,7 +63,7 @@ impl Run<'_, '_> {
             name.unwrap_or("value"),
             range,
             subject.uniformity.of(to),
-            Unknown { span: stmt.span, reason, is_data: true },
+            Unknown { span: stmt.span, reason, blamed: Blamed::Data },
             &[],
         )
     }
@@ -73,7 +73,7 @@ impl Run<'_, '_> {
         let (kernel, mut arguments) = (self.prover.subject.kernel, self.operands(&cell.indices));
         let buffers = kernel.buffers_of(&cell.buffer);
         let (name, range) = (kernel.atom_text(Atom::Buffer(buffers[0])), range_of(kernel.scalar_type(cell.buffer)));
-        let unknown = Unknown { span: stmt.span, reason: "is loaded from memory", is_data: true };
+        let unknown = Unknown { span: stmt.span, reason: "is loaded from memory", blamed: Blamed::Data };
         let group = |&buffer: &usize| match kernel.buffers[buffer].space {
             Space::Local => Level::Lane,
             Space::Shared => Level::Block,
@@ -121,7 +121,9 @@ impl Run<'_, '_> {
                     let is_count = matches!(op, Prim::Popcount | Prim::LeadingZeros);
                     let range = if is_count { Range::new(0, 8 * from.bytes() as i128) } else { range_of(to) };
                     let reason = if is_count { "is a count of bits" } else { "is computed with floats" };
-                    let (prover, unknown) = (&mut *self.prover, Unknown { span: stmt.span, reason, is_data: false });
+                    let blamed = Blamed::Other(if is_count { "a count of bits" } else { "arithmetic on floats" });
+                    let unknown = Unknown { span: stmt.span, reason, blamed };
+                    let prover = &mut *self.prover;
                     let function = prover.symbols.function(
                         &mut prover.terms,
                         Source::Operation(op, from),
@@ -171,7 +173,11 @@ impl Run<'_, '_> {
     fn integer(&mut self, op: Prim, ty: ScalarType, to: ScalarType, values: &[Term]) -> Option<Term> {
         let (a, b, is_signed) = (values[0], values[values.len() - 1], matches!(ty, ScalarType::I32 | ScalarType::I64));
         if matches!(op, Prim::Cast(_)) {
-            return Some(if range_of(ty).is_within(range_of(to)) { a } else { self.wrap_after_check(a, ty, to) });
+            if range_of(ty).is_within(range_of(to)) {
+                return Some(a);
+            }
+            self.assume_fits(a, ty);
+            return Some(self.wrapped(a, to));
         } else if let Some(holds) = self.comparison(op, ty, a, b) {
             return Some(self.prover.terms.indicator(holds));
         } else if matches!(op, Prim::Div | Prim::Rem | Prim::CeilDiv) {
@@ -212,6 +218,9 @@ impl Run<'_, '_> {
             }
             _ => return None,
         };
+        if is_signed && is_product && self.prover.relevance.may_wrap {
+            self.assume_fits(exact, ty);
+        }
         Some(if is_signed || op == Prim::Add && self.cannot_wrap(exact, ty) { exact } else { self.wrapped(exact, ty) })
     }
 
@@ -226,7 +235,10 @@ impl Run<'_, '_> {
         let end = terms.constant(largest + 1);
         let fits = terms.below(sum, end);
         let facts = [&state.way.path[..], &[terms.not(fits)]].concat();
-        self.prover.refutes(&Question { equal: Vec::new(), facts }, Topic::Invariant)
+        // Only a sum that may be a counter and its step is worth every means.
+        let is_plain = terms.atoms_in([sum], &[]).iter().all(|&atom| matches!(terms.node(atom), Node::Symbol { .. }));
+        let answer = self.prover.ask(&Question { equal: Vec::new(), facts }, Topic::Invariant, is_plain);
+        matches!(answer, Answer::Never(_))
     }
 
     /// A sum that is the same for the whole launch, such as `width + 1`, stays one factor of a product.
@@ -243,14 +255,14 @@ impl Run<'_, '_> {
         factor
     }
 
-    /// A thread that converts a value has computed it without overflow, so the value is within its type.
-    fn wrap_after_check(&mut self, value: Term, from: ScalarType, to: ScalarType) -> Term {
-        let (low, high) = range_of(from).ends().expect("an integer type has a range");
+    /// A thread that goes on has computed the value without overflow. That matters only where something wraps.
+    fn assume_fits(&mut self, value: Term, ty: ScalarType) {
+        let (low, high) = range_of(ty).ends().expect("an integer type has a range");
         let terms = &mut self.prover.terms;
-        let (above, size) = (terms.offset(value, -low), terms.constant(high - low + 1));
+        let above = terms.offset(value, -low);
+        let size = terms.constant(high - low + 1);
         let is_within = terms.below(above, size);
         self.assume(is_within);
-        self.wrapped(value, to)
     }
 
     fn division(&mut self, op: Prim, a: Term, b: Term) -> Term {

@@ -1,4 +1,10 @@
 //! Which barrier was the last, at the top of an iteration of a summarised loop.
+//!
+//! The ways from the top of the body back to it either pass a barrier or go *through* without one. So the last barrier
+//! before iteration `k` is one from before the loop, if `k` is 0 or every iteration so far went through; or one of iteration
+//! `k - 1`; or one of an unknown earlier iteration, if all since then went through. That covers every run. "All went
+//! through" is no formula of the solver's, so the guard says it of the latest only, and a [`Gap`] keeps it for the one other
+//! iteration that matters: the one that the other thread of a pair is in.
 
 use std::rc::Rc;
 
@@ -7,7 +13,7 @@ use crate::disjoint::{Formula, Substitution, Term, Terms};
 use crate::typing::levels::Level;
 use crate::typing::races::effects::Run;
 use crate::typing::races::state::{Gap, Origin, united};
-use crate::typing::races::symbols::Unknown;
+use crate::typing::races::symbols::{Blamed, Unknown};
 
 /// The top of an iteration, in one of a way's lists of origins.
 pub(super) struct Head {
@@ -47,8 +53,8 @@ impl Run<'_, '_> {
         back: Option<&[Origin]>,
     ) -> Rc<[Origin]> {
         let (through, passed): (Vec<_>, Vec<_>) = back.unwrap_or_default().iter().partition(|it| it.barrier == head);
-        let unknown =
-            Unknown { span: summary.stmt.span, reason: "decides which iterations have a barrier", is_data: false };
+        let blamed = Blamed::Other("which iterations of a loop have a barrier");
+        let unknown = Unknown { span: summary.stmt.span, reason: "decides which iterations have a barrier", blamed };
         let earlier = self.unknown("iteration", ITERATIONS, Level::Lane, unknown, &[]);
         let terms = &mut self.prover.terms;
         let (k, is_later) = (summary.k, terms.positive(summary.k));

@@ -8,7 +8,7 @@ use crate::typing::races::Topic;
 use crate::typing::races::effects::Run;
 use crate::typing::races::relevance::LoopFacts;
 use crate::typing::races::state::Way;
-use crate::typing::races::symbols::{Unknown, range_of};
+use crate::typing::races::symbols::{Blamed, Unknown, range_of};
 
 /// The most buffer variables of one loop that are guessed to stay apart.
 const MOST_ROTATED: usize = 6;
@@ -66,10 +66,16 @@ impl Run<'_, '_> {
                 let (kernel, uniformity) = (self.prover.subject.kernel, &self.prover.subject.uniformity);
                 let (name, level) =
                     (kernel.vars[own.var.0].name.as_deref(), uniformity.at_head(summary.facts.number, own.var));
+                let is_named = name.is_some() && kernel.vars[own.var.0].mutable;
+                let is_in_sight = is_named && summary.stmt.span.file == kernel.span.file;
                 let unknown = Unknown {
                     span: summary.stmt.span,
                     reason: "changes in this loop in a way that the checker cannot follow",
-                    is_data: false,
+                    blamed: if is_in_sight {
+                        Blamed::Variable(own.var)
+                    } else {
+                        Blamed::Other("a value that a loop changes")
+                    },
                 };
                 solved.push((
                     own.now,

@@ -1,5 +1,20 @@
 //! Loops. One whose test is constant is run iteration by iteration. Any other is summarised: its body is run once,
 //! for an iteration `k`, and each variable that it changes is then solved for as a term in `k`.
+//!
+//! A summary is made in four steps.
+//!
+//! 1. Each variable that the loop changes gets a symbol for its value at the top of iteration `k`, and a stand-in takes the
+//!    place of the last barrier before it. The body is run on those, so what it records holds of any iteration.
+//! 2. That gives each variable's next value in terms of the symbols. [`carried`] solves these recurrences, or else makes
+//!    the variable an unknown function of `k`. It keeps those guesses about the unknowns that hold at the start and that
+//!    an iteration preserves, so that by induction they hold always.
+//! 3. [`barriers`] lists the barriers that can be the last before iteration `k`. These and the solutions replace the
+//!    stand-in and the symbols, in every access and exit of the body.
+//! 4. A thread that leaves does so in some unknown iteration, which is the first or follows one that went on.
+//!
+//! A real thread in iteration `k` satisfies all that is recorded, with its own values for the unknowns. The converse fails,
+//! since nothing says that all the earlier iterations went on. So a summary may allow a race that cannot happen, which is
+//! why a witness is confirmed, but it hides none.
 
 mod barriers;
 mod carried;
@@ -7,7 +22,7 @@ mod carried;
 use super::effects::Run;
 use super::relevance::LoopFacts;
 use super::state::{ORDERS_BLOCK, ORDERS_WARP, State};
-use super::symbols::Unknown;
+use super::symbols::{Blamed, Unknown};
 use crate::Code;
 use crate::disjoint::{Formula, Range, Substitution, Term, Terms};
 use crate::kernel::{Op, Stmt};
@@ -161,7 +176,8 @@ impl<'k> Run<'_, 'k> {
     /// The iteration in which a thread leaves is unknown, but the one before it went on.
     fn leave(&mut self, summary: &Summary<'_>, exits: usize) {
         let level = self.prover.subject.uniformity.of_trip_count(summary.facts.number);
-        let unknown = Unknown { span: summary.stmt.span, reason: "decides when a loop ends", is_data: false };
+        let blamed = Blamed::Other("how often a loop runs");
+        let unknown = Unknown { span: summary.stmt.span, reason: "decides when a loop ends", blamed };
         let last = if summary.went_on != Formula::FALSE {
             self.unknown("trips", ITERATIONS, level, unknown, &[])
         } else {
