@@ -1,7 +1,7 @@
 (** What is proved of Heddle's first-order core. The definitions are in [Model/].
 
     Each theorem holds for any warp size, any grid and any interleaving. The primitives may mean anything, up to the
-    laws [keeps_ranges] and [accumulations_commute] where a theorem names them. *)
+    laws [keeps_ranges], [exact_integers] and [accumulations_commute] where a theorem names them. *)
 
 From Heddle Require Import Safety Determinism Checking Laws.
 
@@ -32,20 +32,21 @@ Theorem no_wrong_type_space_or_permission c a s :
 Proof. apply never_ill_typed. Qed.
 
 (** This does not need race freedom: a race ends the run before it can make a uniform load vary. *)
-Theorem no_divergent_barrier c a : T_Program P → uniform_program P → reachable P c → step P a c ≠ Fail (Stuck DivergentSync).
+Theorem no_divergent_barrier c a :
+  keeps_ranges → exact_integers → T_Program P → uniform_program P → reachable P c → step P a c ≠ Fail (Stuck DivergentSync).
 Proof. apply never_divergent. Qed.
 
 (** A race on a [Checked] buffer is the trap [CheckedRace]. *)
 Theorem no_race c a :
-  keeps_ranges → T_Program P → race_free_program P → reachable P c → step P a c ≠ Fail (Stuck Race).
+  keeps_ranges → exact_integers → T_Program P → race_free_program P → reachable P c → step P a c ≠ Fail (Stuck Race).
 Proof. apply never_racy. Qed.
 
-Theorem safety c a s : keeps_ranges → well_typed P → reachable P c → step P a c ≠ Fail (Stuck s).
+Theorem safety c a s : keeps_ranges → exact_integers → well_typed P → reachable P c → step P a c ≠ Fail (Stuck s).
 Proof. apply never_stuck. Qed.
 
 (** So a run that has not finished goes on, or traps. *)
 Theorem progress c :
-  keeps_ranges → well_typed P → reachable P c →
+  keeps_ranges → exact_integers → well_typed P → reachable P c →
   finished c ∨ ∃ a, (∃ c', reduces P a c c') ∨ ∃ t, step P a c = Fail (Trap t).
 Proof. apply goes_on_or_traps. Qed.
 
@@ -60,7 +61,8 @@ Proof. intros ???. by apply one_end. Qed.
 
 End theorems.
 
-(** Heddle's own arithmetic has both laws, whatever floats do. *)
+(** Heddle's own arithmetic has the three laws, whatever floats do. *)
 Theorem arithmetic_is_lawful floats :
-  @keeps_ranges (heddle_arithmetic floats) ∧ @accumulations_commute (heddle_arithmetic floats).
-Proof. split; [apply heddle_keeps_ranges | apply heddle_accumulations_commute]. Qed.
+  @keeps_ranges (heddle_arithmetic floats) ∧ @exact_integers (heddle_arithmetic floats) ∧
+  @accumulations_commute (heddle_arithmetic floats).
+Proof. split_and!; [apply heddle_keeps_ranges | apply heddle_integers_are_exact | apply heddle_accumulations_commute]. Qed.

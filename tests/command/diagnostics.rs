@@ -73,7 +73,7 @@ kernel k(n: i32) threads(64) {
 
     shuffle_in_first_warp: "check main.hed", "
 kernel k() threads(64) {
-  if thread.x < 32 {
+  if thread.x < 16 {
     let above = shuffle_down(thread.x, 1);
   }
 }";

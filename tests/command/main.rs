@@ -2,6 +2,7 @@
 //!
 //! `cargo insta review` blesses a changed snapshot. Read it first: each shows its program beside the output.
 
+mod blame;
 mod browser;
 mod diagnostics;
 mod habits;

@@ -66,7 +66,7 @@ impl Trace {
             trace.schedule.extend(trace.visible(actor, rule, state.outcome().is_some()));
         }
         let is_beyond = |it: &Diagnostic| {
-            it.code.ending() == Ending::Limit || it.code == Code::Launch && it.message.contains("the machine has")
+            it.code.ending() == Ending::Limit || it.code == Code::Launch && it.message.contains(", and the machine ")
         };
         state.outcome().filter(|it| !it.as_ref().is_err_and(is_beyond)).map(|outcome| (trace, outcome.clone()))
     }

@@ -14,7 +14,8 @@ kernel k(table: global [i32], out: mut global [i32], n: i32, m: i32) threads(THR
   for i in t..192 step size { a[i] = i % 3; b[i] = 1; }
   sync;
   var (near, far) = (a, b);
-  var u = 1; var v = t; var flip = 0; var total = 0;
+  var u = 1; var v = t; var flip = 0; var total = 0; var w = t / WARP;
+  let (rows, cols) = (max(n, 1), max(m, 1));
 BODY}
 
 fn main(wide: i32, high: i32, n: i32, m: i32) {
@@ -91,6 +92,9 @@ impl Generator<'_, '_> {
             "thread.x",
             "table[@]",
             "@ / max(#, 1) * 2 * (#) + @ % max(#, 1)",
+            "@ / (rows * cols) * rows * cols + @ % cols * rows + @ / cols % rows",
+            "@ / (rows * cols) * rows * cols + @ % (rows * cols) % cols * (#) + @ % (rows * cols) / cols",
+            "@ - lane + (lane + w) % WARP",
             "@ + shuffle(total & 1, 0)",
         ];
         let form = self.choices.pick(&forms[..forms.len() - usize::from(!self.is_uniform)]);
@@ -114,7 +118,7 @@ impl Generator<'_, '_> {
             0..=2 => (format!("{a} {} {b}", self.choices.pick(&["<", "==", "!="])), true),
             3 | 4 => (format!("t {} {a}", self.choices.pick(&["<", "==", ">="])), false),
             5 => (format!("t % 2 == ({a} & 1) {} {b} > 0", self.choices.pick(&["&&", "||"])), false),
-            6 => ("warp == 0".to_owned(), false),
+            6 => (self.choices.pick(&["warp == 0", "t < WARP", "t <= WARP"]).to_owned(), false),
             _ => ("total % 2 == 0".to_owned(), false),
         }
     }
@@ -137,6 +141,8 @@ impl Generator<'_, '_> {
                     "v += size;",
                     "v += 1;",
                     "v = v * 2 % 16;",
+                    "w = (t + WARP * (w & 1)) / WARP;",
+                    "w = (t + (w & 1)) / WARP;",
                 ];
                 self.choices.pick(&changes).to_owned()
             }

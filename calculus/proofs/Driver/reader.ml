@@ -92,7 +92,12 @@ let code variables statements =
     | Group [ Word "Labelled"; l; body ] -> Labelled (positive l, block body)
     | Group [ Word "Exit"; l ] -> Exit (positive l)
     | _ -> expected "a statement"
-  and block statements = List.fold_right (fun s rest -> Seq (s, rest)) (list statement statements) Skip in
+  (* A comparison and the branch on it are put in one statement, which is how [U_Passed] finds a loop's test. *)
+  and before s rest =
+    match (s, rest) with
+    | Do (_, _, Prim Less, _), Seq ((If _ as branch), rest) -> Seq (Seq (s, branch), rest)
+    | _ -> Seq (s, rest)
+  and block statements = List.fold_right before (list statement statements) Skip in
   declare (list (function Group [ x; ty ] -> (positive x, type_ ty) | _ -> expected "a variable") variables) (block statements)
 
 let kernel = function

@@ -1,4 +1,5 @@
-(** Two conditions that a reader may doubt: that a load can be uniform, and that two kinds of accumulation must not meet. *)
+(** Conditions that a reader may doubt: that a load can be uniform, that a warp can agree on a comparison of ids, and that
+    two kinds of accumulation must not meet. *)
 
 From Heddle Require Import Schedules Checking Theorems.
 
@@ -30,18 +31,37 @@ Definition mixed : program := launching [
   Do 1 flag (Prim Equal) [thread_x; int 0];
   If (Var flag) (Do 2 discard (Rmw AccumAdd I32) [b; int 1; int 0]) (Do 3 discard (Rmw AccumMax I32) [b; int 5; int 0])].
 
+(** [if thread.x < bound { sync warp; }], in a block of two warps of two lanes. *)
+Definition first_threads (bound : Z) : program :=
+  Program 2
+    [Kernel 1 (4, 1, 1)%nat [] [] (Code {[ flag := TScalar Bool ]} (block_of_statements [
+      Do 1 flag (Prim Less) [thread_x; Literal I32 bound];
+      If (Var flag) (Do 2 discard (Meet SyncWarp) []) Skip]))]
+    (Code ∅ (Do 1 discard (Launch 0) [int 1])).
+
 Local Close Scope positive_scope.
 
 Theorem uniform_load_guards_a_barrier c a :
   reachable (guarded_by (int 0)) c → step (guarded_by (int 0)) a c ≠ Fail (Stuck DivergentSync).
 Proof.
   destruct (check_sound (guarded_by (int 0))) as [? Hlevels]; [by vm_compute|].
-  apply no_divergent_barrier; [done|]. eapply Forall_impl; [apply Hlevels|]. intros k Hk. eexists. exact Hk.
+  apply no_divergent_barrier; [apply arithmetic_is_lawful | apply arithmetic_is_lawful | done |]. eapply Forall_impl; [apply Hlevels|]. intros k Hk. eexists. exact Hk.
 Qed.
 
 Theorem varying_load_gets_stuck : let P := guarded_by thread_x in
   check P = Failed (Stuck DivergentSync) ∧ ∃ c a, reachable P c ∧ step P a c = Fail (Stuck DivergentSync).
 Proof. split; [by vm_compute|]. eapply (follow_fails _ (round_robin 30 1 2 1)). by vm_compute. Qed.
+
+Theorem whole_warp_may_meet c a : reachable (first_threads 2) c → step (first_threads 2) a c ≠ Fail (Stuck DivergentSync).
+Proof.
+  destruct (check_sound (first_threads 2)) as [? Hlevels]; [by vm_compute|].
+  apply no_divergent_barrier; [apply arithmetic_is_lawful | apply arithmetic_is_lawful | done |].
+  eapply Forall_impl; [apply Hlevels|]. intros k Hk. eexists. exact Hk.
+Qed.
+
+Theorem half_a_warp_gets_stuck : let P := first_threads 3 in
+  check P = Failed (Stuck DivergentSync) ∧ ∃ c a, reachable P c ∧ step P a c = Fail (Stuck DivergentSync).
+Proof. split; [by vm_compute|]. eapply (follow_fails _ (round_robin 30 1 4 1 ++ [Worker (Together (TheWarp 0 1))])). by vm_compute. Qed.
 
 (** It has no atomic and no float, yet two results. So [deterministic] must ask for more than their absence. *)
 Theorem mixed_accumulations_have_two_results :

@@ -196,7 +196,7 @@ Proof. split; [by vm_compute|]. eapply (follow_fails _ (round_robin 30 2 8 50)).
 
 (** So the premise about indices can be false, and is all that rejects this kernel. *)
 Theorem racy_is_not_well_typed : ¬ well_typed racy.
-Proof. intros ?. destruct racy_gets_stuck as (_ & c & a & ? & ?). by eapply safety; [apply arithmetic_is_lawful|..]. Qed.
+Proof. intros ?. destruct racy_gets_stuck as (_ & c & a & ? & ?). by eapply safety; [apply arithmetic_is_lawful | apply arithmetic_is_lawful |..]. Qed.
 
 Theorem divergent_gets_stuck :
   check divergent = Failed (Stuck DivergentSync) ∧ ∃ c a, reachable divergent c ∧ step divergent a c = Fail (Stuck DivergentSync).

@@ -101,7 +101,7 @@ Fixpoint check_types (P : program) (Γ : setting) (ls : list label) (s : stmt) :
 
 Record inferred := Inferred { levels_after : levels; exits : list exit; site_levels : list (site * level) }.
 
-Definition is_below (Δ1 Δ2 : levels) : bool := bool_decide (map_Forall (λ x ℓ, ℓ ⊑ level_in Δ2 x) Δ1).
+Definition is_below (Δ1 Δ2 : levels) : bool := bool_decide (map_Forall (λ x e, (λ e', join_known e' e) <$> Δ2 !! x = Δ2 !! x ∧ is_Some (Δ2 !! x)) Δ1).
 
 #[export] Instance may_run_dec W k c op : Decision (may_run W k c op).
 Proof. destruct op as [| | | | | | | | |[]| | | |]; simpl; apply _. Defined.
@@ -116,23 +116,26 @@ Fixpoint settle (walk : level → levels → option inferred) (fuel : nat) (c : 
       else settle walk fuel (c ⊔ control_of (exits r)) (join_levels Δ (levels_after r))
   end.
 
+Definition after_test (k : kernel) (s : stmt) (c : level) (Δ : levels) (X : list exit) : levels :=
+  match tested_counter k s with Some i => if decide (c ⊔ control_of X ⊑ Warp) then passed i Δ else Δ | None => Δ end.
+
 Fixpoint infer (W : nat) (k : kernel) (s : stmt) (c : level) (Δ : levels) : option inferred :=
   match s with
   | Skip => Some (Inferred Δ [] [])
   | Do n x op operands =>
-      let ℓ := c ⊔ result_level op (atom_level W k Δ <$> operands) in
-      if decide (may_run W k c op) then Some (Inferred (<[x := ℓ]> Δ) [] [(n, ℓ)]) else None
+      let e := assigned W k c Δ op operands in
+      if decide (may_run W k c op) then Some (Inferred (<[x := e]> Δ) [] [(n, level_known e)]) else None
   | Seq s1 s2 =>
       r1 ← infer W k s1 c Δ;
       r2 ← infer W k s2 (c ⊔ control_of (exits r1)) (levels_after r1);
-      Some (Inferred (levels_after r2) (exits r1 ++ exits r2) (site_levels r1 ++ site_levels r2))
+      Some (Inferred (after_test k s c (levels_after r2) (exits r1 ++ exits r2)) (exits r1 ++ exits r2) (site_levels r1 ++ site_levels r2))
   | If a s1 s2 =>
       r1 ← infer W k s1 (c ⊔ atom_level W k Δ a) Δ;
       r2 ← infer W k s2 (c ⊔ atom_level W k Δ a) Δ;
       Some (Inferred (join_levels (levels_after r1) (levels_after r2)) (exits r1 ++ exits r2) (site_levels r1 ++ site_levels r2))
   | Loop _ s =>
-      (* Each walk but the last raises the control, or a variable that the body assigns. *)
-      r ← if may_end s None then settle (infer W k s) (3 * length (operations s) + 4) c Δ else infer W k s c Δ;
+      (* Each walk but the last raises the control, or weakens what is known of a variable that the body assigns. *)
+      r ← if may_end s None then settle (infer W k s) (40 * length (operations s) + 4) c Δ else infer W k s c Δ;
       Some (Inferred ∅ (exits r) (site_levels r))
   | Labelled l s =>
       r ← infer W k s c Δ; Some (Inferred (arriving l (levels_after r) (exits r)) (passing l (exits r)) (site_levels r))
@@ -143,7 +146,7 @@ Definition bound (noted : list (site * level)) (n : site) : level := join_all (f
 
 (** The level of each site's result. *)
 Definition levels_of (W : nat) (k : kernel) : site → level :=
-  match infer W k (body (kernel_code k)) Grid ∅ with Some r => bound (site_levels r) | None => λ _, Lane end.
+  match infer W k (body (kernel_code k)) Grid (initial_levels k) with Some r => bound (site_levels r) | None => λ _, Lane end.
 
 (** * Programs *)
 
@@ -156,7 +159,7 @@ Definition check_kernel_types (P : program) (k : kernel) : fallible unit :=
 
 Definition check_kernel_levels (W : nat) (k : kernel) : fallible unit :=
   require NoDup (sites (body (kernel_code k))) else Stuck WrongType;
-  match infer W k (body (kernel_code k)) Grid ∅ with Some _ => Ok () | None => Failed (Stuck DivergentSync) end.
+  match infer W k (body (kernel_code k)) Grid (initial_levels k) with Some _ => Ok () | None => Failed (Stuck DivergentSync) end.
 
 Definition check (P : program) : fallible unit :=
   _ ← check_each (check_kernel_types P) (kernels P);

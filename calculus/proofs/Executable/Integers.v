@@ -69,6 +69,11 @@ Definition update (r : rmw) (τ : scalar) (old : Z) (operands : list Z) : Z :=
 
 Definition involves_float (f : prim) (τ : scalar) : bool := is_float τ || match f with Cast to => is_float to | _ => false end.
 
+(** U-Align reasons about what the primitives compute on integers, so uniformity needs this. *)
+Definition exact_integers `{Arithmetic} : Prop :=
+  (∀ f τ a, involves_float f τ = false → apply f [(τ, a)] = unary f τ a) ∧
+  (∀ f τ a σ b, is_integer τ = true → apply f [(τ, a); (σ, b)] = binary f τ a b).
+
 Definition by_floats (floats : prim → list (scalar * Z) → Z) (f : prim) (operands : list (scalar * Z)) : trap + Z :=
   inr (wrap (default F64 (result_type f operands.*1)) (floats f operands)).
 

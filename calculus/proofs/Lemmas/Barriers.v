@@ -1,6 +1,6 @@
 (** No barrier diverges, and some actor can always step. *)
 
-From Heddle Require Export Invariants Preservation.
+From Heddle Require Export Operands.
 
 Lemma contexts_agree l t u g : given_level (lanes l) (kernel_of l) g ⊑ common l t u → context_of l t g = context_of l u g.
 Proof.
@@ -38,12 +38,28 @@ Qed.
 Section barriers.
 Context `{Arithmetic}.
 
-Lemma pending_run κ c th :
+(** [noninterference], for two threads of a launch. *)
+Lemma threads_see_alike g Λ t u th o1 σ1 o2 σ2 :
+  let l := launch_of g in
+  let runs t := run (admitted := is_proper (kernel_of l)) (context_of l t) (body (kernel_code (kernel_of l))) [] (initial_env (kernel_code (kernel_of l)), []) in
+  let seen (σ : state) := view Λ (common l t u) σ.2 in
+  exact_integers → tracked g → is_orderly g → U_Kernel (lanes l) (kernel_of l) Λ → t ≠ u → pool g !! t = Some th →
+  runs t o1 σ1 → runs u o2 σ2 → consistent (common l t u) σ1.2 σ2.2 →
+  seen σ2 `suffix_of` seen σ1 ∨ o1 = Cut ∧ seen σ1 `suffix_of` seen σ2.
+Proof.
+  intros l runs seen Hexact Hg [(_ & _ & Hfits) _ _] Huniform Hne Ht%lookup_lt_Some. rewrite (tracked_count _ Hg) in Ht.
+  eapply (noninterference (lanes l) (kernel_of l)); [apply contexts_agree | | done | | done].
+  - rewrite <-(common_lane l) in Hne. destruct (common l t u); done || levels.
+  - intros Hwarp. apply threads_are_lanes; [done..|]. apply common_warp. by rewrite Hwarp.
+Qed.
+
+Lemma pending_run `{Operands} κ c th :
+  has_admitted_operands κ th →
   rtc (local_step κ) (start c) th →
   ∃ o ρ, run κ (body c) [] (initial_env c, []) o (ρ, pending (look OnDevice κ th) ++ log_of th) ∧
          (look OnDevice κ th = Ended → o = Normal).
 Proof.
-  intros Hsteps. destruct (run_behind _ _ _ Hsteps) as [? Hended].
+  intros ? Hsteps. destruct (run_behind _ _ _ Hsteps) as [? Hended].
   destruct (look _ _ _) as [| |p []|] eqn:Hlook; try (by exists Cut, (env th)).
   - apply look_ended, Hended in Hlook. eauto.
   - apply look_asks in Hlook. eexists Cut, _. split; [|done]. simpl. erewrite <-log_resume by done.
@@ -53,13 +69,13 @@ Qed.
 (** A thread that cannot go on is where the other threads of its group wait. *)
 Lemma halted_together g Λ t u th th' p m z n :
   let l := launch_of g in
-  tracked g → U_Kernel (lanes l) (kernel_of l) Λ → pool g !! t = Some th → pool g !! u = Some th' →
+  exact_integers → tracked g → is_orderly g → U_Kernel (lanes l) (kernel_of l) Λ → pool g !! t = Some th → pool g !! u = Some th' →
   status_of l t th = Asks p (Wait m z n) → scope m ⊑ common l u t → is_halted (scope m) (status_of l u th') = true →
   waits_at (status_of l u th') = Some (m, p).
 Proof.
-  intros l Hg Huniform Ht Hu Hwaits Hscope Hhalted. destruct (decide (u = t)) as [->|Hne]; [simplify_eq; by rewrite Hwaits|].
-  destruct (pending_run _ _ _ (tracked_steps _ Hg _ _ Ht)) as (o & ρ & Hrun & _).
-  destruct (pending_run _ _ _ (tracked_steps _ Hg _ _ Hu)) as (o' & ρ' & Hrun' & Hended).
+  intros l Hexact Hg Horderly Huniform Ht Hu Hwaits Hscope Hhalted. destruct (decide (u = t)) as [->|Hne]; [simplify_eq; by rewrite Hwaits|].
+  destruct (@pending_run (is_proper _) _ _ _ (orderly_now _ Horderly _ _ Ht) (orderly_so_far _ Horderly _ _ Ht)) as (o & ρ & Hrun & _).
+  destruct (@pending_run (is_proper _) _ _ _ (orderly_now _ Horderly _ _ Hu) (orderly_so_far _ Horderly _ _ Hu)) as (o' & ρ' & Hrun' & Hended).
   assert (Hsame : meetings (common l u t) (log_of th') = meetings (common l u t) (log_of th)).
   { eapply (coherent_meetings _ _ _ _ (tracked_logs _ Hg)); [by apply lookup_logs.. | done]. }
   assert (Hviews : meetings (common l u t) (pending (status_of l t th) ++ log_of th)
@@ -67,10 +83,9 @@ Proof.
                    o' = Cut ∧ meetings (common l u t) (pending (status_of l u th') ++ log_of th')
                      `suffix_of` meetings (common l u t) (pending (status_of l t th) ++ log_of th)).
   { rewrite !(meetings_view Λ).
-    edestruct (noninterference (lanes l) (kernel_of l) Λ (common l u t)) as [Hview|[? Hview]];
-      [apply contexts_agree | | done | apply Hrun' | apply Hrun | | left; by apply suffix_omap | right; split; [done|]; by apply suffix_omap].
-    - rewrite <-(common_lane l) in Hne. destruct (common l u t); done || levels.
-    - apply pending_consistent; [by apply tracked_consistent | done]. }
+    destruct (threads_see_alike g Λ u t _ _ _ _ _ Hexact Hg Horderly Huniform Hne Hu Hrun' Hrun) as [Hview|[? Hview]];
+      [|left; by apply suffix_omap | right; split; [done|]; by apply suffix_omap].
+    apply pending_consistent; [by apply tracked_consistent | done]. }
   fold l in Hended. fold (status_of l u th') in Hended. unfold meetings in Hviews, Hsame.
   rewrite Hwaits, !omap_app, Hsame in Hviews. simpl in Hviews. rewrite decide_True in Hviews by done.
   destruct (status_of l u th') as [| |p' [| |m' ? ?| | |]|]; try done; simpl in *.
@@ -95,9 +110,9 @@ Proof.
 Qed.
 
 Lemma group_never_fails g Λ gr f :
-  tracked g → U_Kernel (lanes (launch_of g)) (kernel_of (launch_of g)) Λ → group_step gr g ≠ Fail f.
+  exact_integers → tracked g → is_orderly g → U_Kernel (lanes (launch_of g)) (kernel_of (launch_of g)) Λ → group_step gr g ≠ Fail f.
 Proof.
-  intros Hg Huniform. pose proof (λ t u th th' p m z n, halted_together g Λ t u th th' p m z n Hg Huniform) as Htogether.
+  intros Hexact Hg Horderly Huniform. pose proof (λ t u th th' p m z n, halted_together g Λ t u th th' p m z n Hexact Hg Horderly Huniform) as Htogether.
   pose proof (λ t th p m z n, warp_is_whole g Λ t th p m z n Hg Huniform) as Hwhole. destruct g as [l ths Hs σ]. simpl in *.
   destruct (forallb _ _) eqn:Hhalted; [|done]. destruct (leader _ _) as [[m p]|] eqn:Hleader; [|done].
   apply leader_some in Hleader as (Hscope & z & n & (t & th & Ht & Hinside & Hwaits)%elem_of_members).

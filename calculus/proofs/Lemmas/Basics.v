@@ -31,22 +31,6 @@ Qed.
 Lemma control_of_le X ℓ : control_of X ⊑ ℓ ↔ ∀ e, e ∈ X → exit_control e ⊑ ℓ.
 Proof. unfold control_of. by rewrite join_all_le, Forall_fmap, Forall_forall. Qed.
 
-Lemma level_in_join Δ1 Δ2 x ℓ : level_in (join_levels Δ1 Δ2) x ⊑ ℓ ↔ level_in Δ1 x ⊑ ℓ ∧ level_in Δ2 x ⊑ ℓ.
-Proof.
-  unfold level_in, join_levels, levels in *. rewrite lookup_union_with.
-  destruct (Δ1 !! x), (Δ2 !! x); simpl; levels.
-Qed.
-
-Lemma level_in_insert Δ x y ℓ : level_in (<[x := ℓ]> Δ) y = if decide (x = y) then ℓ else level_in Δ y.
-Proof. unfold level_in, levels in *. case_decide; by simplify_map_eq. Qed.
-
-Lemma level_in_arriving l Δ X x ℓ :
-  level_in (arriving l Δ X) x ⊑ ℓ → level_in Δ x ⊑ ℓ ∧ ∀ e, e ∈ X → target e = l → level_in (exit_levels e) x ⊑ ℓ.
-Proof.
-  unfold arriving. induction X as [|e X IH]; [set_solver|].
-  rewrite filter_cons. case_decide; simpl; rewrite ?level_in_join; set_solver.
-Qed.
-
 (** * The groups of two threads *)
 
 Lemma common_sym l t u : common l t u = common l u t.

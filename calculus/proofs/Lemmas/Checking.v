@@ -1,6 +1,6 @@
 (** What the executable checker accepts has a derivation. *)
 
-From Heddle Require Export Agreement Checker.
+From Heddle Require Export Lanes Checker.
 
 Ltac accepted :=
   succeeds; repeat match goal with u : unit |- _ => destruct u | H : decide _ = _ |- _ => clear H end; destruct_and?; simplify_eq.
@@ -31,7 +31,8 @@ Qed.
 
 Lemma is_below_sound Δ1 Δ2 : is_below Δ1 Δ2 = true → below Δ1 Δ2.
 Proof.
-  intros Hall%bool_decide_eq_true x. unfold level_in at 1. destruct (Δ1 !! x) eqn:?; [by apply Hall | apply grid_le].
+  intros Hall%bool_decide_eq_true x e [Hjoin [e' He']]%Hall. exists e'. split; [done|]. rewrite He' in Hjoin.
+  apply (inj Some) in Hjoin. rewrite <-Hjoin. apply weaker_join. by right.
 Qed.
 
 Lemma settle_sound walk fuel c Δ r :
@@ -39,9 +40,9 @@ Lemma settle_sound walk fuel c Δ r :
   ∃ c' Δ', walk c' Δ' = Some r ∧ c ⊔ control_of (exits r) ⊑ c' ∧ below Δ Δ' ∧ below (levels_after r) Δ'.
 Proof.
   revert c Δ. induction fuel as [|fuel IH]; intros c Δ; [done|]. intros (r' & ? & Hr)%bind_Some. case_decide as Hstable.
-  - destruct Hstable. simplify_eq. exists c, Δ. split_and!; [done | levels | by intros ? | by apply is_below_sound].
+  - destruct Hstable. simplify_eq. exists c, Δ. split_and!; [done | levels | apply below_refl | by apply is_below_sound].
   - apply IH in Hr as (c' & Δ' & ? & ? & Hbelow & ?). exists c', Δ'. split_and!; [done | levels | | done].
-    intros x. specialize (Hbelow x). by apply level_in_join in Hbelow as [].
+    eapply below_trans, Hbelow. apply below_join.
 Qed.
 
 Lemma infer_sound W k Λ s c Δ r :
@@ -50,7 +51,8 @@ Proof.
   revert c Δ r. induction s as [| | | |n s IH| |]; intros c Δ r; cbn [infer].
   - intros [= <-] _. constructor.
   - case_decide; [|done]. intros [= <-] ?%Forall_inv. by constructor.
-  - intros (? & ? & (? & ? & [= <-])%bind_Some)%bind_Some [??]%Forall_app. simpl. econstructor; eauto.
+  - intros (? & ? & (? & ? & [= <-])%bind_Some)%bind_Some [??]%Forall_app. cbn [levels_after exits]. unfold after_test.
+    destruct (tested_counter _ _) eqn:?; [case_decide; [apply U_Passed; [|done..]|]|]; eapply U_Seq; eauto.
   - intros (? & ? & (? & ? & [= <-])%bind_Some)%bind_Some [??]%Forall_app. constructor; eauto.
   - intros (r' & Hr & [= <-])%bind_Some ?. simpl in *. destruct (may_end s None) eqn:?; [|eapply U_Once; eauto].
     apply settle_sound in Hr as (c' & Δ' & ? & ? & ? & ?). eapply U_Loop; eauto.

@@ -273,17 +273,26 @@ Proof.
     destruct (ths !! t) as [th|] eqn:Ht; [|done]. simpl. case_decide; [|done]. by destruct (Hwake t th) as (z & n & ->).
 Qed.
 
+Definition has_steps `{Operands} (g : grid) : Prop :=
+  ∀ t th, pool g !! t = Some th → rtc (local_step (context_of (launch_of g) t)) (start (kernel_code (kernel_of (launch_of g)))) th.
+
+Lemma grid_reduces_steps `{Operands} w g g' :
+  grid_reduces w g g' → (∀ t th, pool g !! t = Some th → has_admitted_operands (context_of (launch_of g) t) th) → has_steps g → has_steps g'.
+Proof.
+  intros Hstep Hadmitted Hsteps u th'. unfold has_steps in Hsteps. destruct Hstep; simpl in *.
+  1-3: intros [(-> & <- & _)|[_ ?]]%list_lookup_insert_Some; [eapply rtc_r; [by apply Hsteps|] | by apply Hsteps].
+  - by constructor.
+  - eapply Local_Ask; [done | by intros ? [=] | auto].
+  - eapply Local_Ask; [done | done | auto].
+  - rewrite lookup_release. intros (th & Hth & ->)%fmap_Some. pose proof (Hsteps _ _ Hth). case_decide; [|done]. unfold wake.
+    destruct (status_of _ _ _) as [| |? []|] eqn:Hlook; try done. apply look_asks in Hlook. eapply rtc_r, Local_Ask; [done..| auto].
+Qed.
+
 Lemma grid_reduces_tracked w g g' : grid_reduces w g g' → tracked g → tracked g'.
 Proof.
   intros Hstep [Hcount Hsteps Hlogs]. split.
   - destruct Hstep; simpl; unfold release; by rewrite ?insert_length, ?imap_length.
-  - intros u th'. destruct Hstep; simpl in *.
-    1-3: intros [(-> & <- & _)|[_ ?]]%list_lookup_insert_Some; [eapply rtc_r; [by apply Hsteps|] | by apply Hsteps].
-    + by constructor.
-    + eapply Local_Ask; [done | by intros ? [=]].
-    + by eapply Local_Ask.
-    + rewrite lookup_release. intros (th & ?%Hsteps & ->)%fmap_Some. case_decide; [|done]. unfold wake.
-      destruct (status_of _ _ _) as [| |? []|] eqn:Hlook; try done. apply look_asks in Hlook. by eapply rtc_r, Local_Ask.
+  - apply (grid_reduces_steps _ _ _ Hstep); [auto using any_are_admitted | done].
   - destruct Hstep; simpl in *.
     + erewrite list_fmap_insert, log_moves, list_insert_id; eauto using lookup_logs.
     + erewrite logs_resume by done. by apply coherent_compute.

@@ -1,8 +1,11 @@
-(** Heddle's arithmetic has the two laws that the theorems ask for. *)
+(** Heddle's arithmetic has the laws that the theorems ask for. *)
 
 From Heddle Require Export Integers.
 
 Local Open Scope Z_scope.
+
+Lemma heddle_integers_are_exact floats : @exact_integers (heddle_arithmetic floats).
+Proof. split; simpl; [by intros ??? -> | by intros ? []]. Qed.
 
 (** * Accumulations commute *)
 

@@ -110,7 +110,7 @@ Proof.
   - by eapply has_type_sub.
   - apply scalars_typed in Hvs as (xs & -> & <-). simpl. rewrite Hτ. case_match; simpl; auto.
   - case_match; simpl; auto.
-  - auto.
+  - case_decide; simpl; auto.
   - case_decide; simpl; auto.
   - case_decide; simpl; auto.
   - destruct (claim_safe _ _ _ _ _ _ Hacc Hvs) as (p & b & rest & -> & <- & ?).

@@ -31,7 +31,7 @@ Lemma through_covers s I σ way σ' :
 Proof.
   revert I σ way σ'. induction s as [|n x op operands|s1 IH1 s2 IH2|a s1 IH1 s2 IH2|n s IH|l s IH|l]; intros I σ way σ'.
   - by intros [[?|[= ->]] ->].
-  - intros [[? _]|(r & v & Hr & ? & [?|[= ->]] & ->)] HU; try done. exists r, v. split_and!; try done; [apply (HU (Event (n, I) r v)); left|].
+  - intros [[? _]|(r & v & Hr & [? _] & [?|[= ->]] & ->)] HU; try done. exists r, v. split_and!; try done; [apply (HU (Event (n, I) r v)); left|].
     unfold point_of, after, last_in, barriers, meetings. csimpl. rewrite (requests_meeting _ _ _ _ Hr).
     by destruct op as [| | | | | | | | |[]| | | |].
   - intros [[? ?]|(σ1 & Hrun1 & Hrun2)] HU; [destruct way; [left; auto | done]|].
@@ -132,18 +132,18 @@ Qed.
 
 Lemma threads_share g Λ t u th th' :
   let l := launch_of g in
-  tracked g → U_Kernel (lanes l) (kernel_of l) Λ → t ≠ u → pool g !! t = Some th → pool g !! u = Some th' →
+  exact_integers → tracked g → is_orderly g → U_Kernel (lanes l) (kernel_of l) Λ → t ≠ u → pool g !! t = Some th → pool g !! u = Some th' →
   shared Λ (common l t u) (unknowns_of (log_of th)) (unknowns_of (log_of th')).
 Proof.
-  intros l Hg Huniform Hne Ht Hu. split; [intros p r1 r2 v1 v2 Hlevel Hv1 Hv2 | intros p q c v1 v2; by apply (loads_agree g t u); [|apply Huniform|..]].
-  destruct (run_behind _ _ _ (tracked_steps _ Hg _ _ Ht)) as [Hrun _], (run_behind _ _ _ (tracked_steps _ Hg _ _ Hu)) as [Hrun' _].
+  intros l Hexact Hg Horderly Huniform Hne Ht Hu. split; [intros p r1 r2 v1 v2 Hlevel Hv1 Hv2 | intros p q c v1 v2; by apply (loads_agree g t u); [|apply Huniform|..]].
+  pose (proper := is_proper (kernel_of l) : Operands).
+  destruct (run_behind _ _ _ (orderly_so_far _ Horderly _ _ Ht)) as [Hrun _], (run_behind _ _ _ (orderly_so_far _ Horderly _ _ Hu)) as [Hrun' _].
   destruct (run_visits _ _ _ (distinct_sites _ _ _ Huniform) _ _ _ Hrun) as (? & Hlog & ? & _).
   destruct (run_visits _ _ _ (distinct_sites _ _ _ Huniform) _ _ _ Hrun') as (? & Hlog' & ? & _).
   simpl in Hlog, Hlog'. rewrite app_nil_r in Hlog, Hlog'. subst.
-  edestruct (noninterference (lanes l) (kernel_of l) Λ (common l t u)) as [Hview|[_ Hview]];
-    [apply contexts_agree | | done | apply Hrun | apply Hrun' | by apply tracked_consistent | | by eapply (views_share _ _ _ _ p r1 r2 _ _ Hview)].
-  - rewrite <-(common_lane l) in Hne. destruct (common l t u); done || levels.
-  - symmetry. by eapply (views_share _ _ _ _ p r2 r1 _ _ Hview).
+  destruct (threads_see_alike g Λ t u _ _ _ _ _ Hexact Hg Horderly Huniform Hne Ht Hrun Hrun') as [Hview|[_ Hview]];
+    [by apply tracked_consistent | | by eapply (views_share _ _ _ _ p r1 r2 _ _ Hview)].
+  symmetry. by eapply (views_share _ _ _ _ p r2 r1 _ _ Hview).
 Qed.
 
 Lemma access_satisfies l t th U p a q c v past :
@@ -170,12 +170,12 @@ Qed.
 
 Lemma access_is_ordered g Λ t th p a q c :
   let l := launch_of g in
-  tracked g → Forall thread_valid (pool g) →
+  exact_integers → tracked g → is_orderly g → Forall thread_valid (pool g) →
   U_Kernel (lanes l) (kernel_of l) Λ → R_Disjoint Λ l (effect (body (kernel_code (kernel_of l)))) →
   pool g !! t = Some th → asks OnDevice (context_of l t) th p (Access a q c) → q ≠ Checked →
   races_with_nothing l (history_of g) c (kind_of a) (t, clock_of (log_of th)).
 Proof.
-  intros l Hg Hvalid Huniform Hdisjoint Ht Hasks ? k [u now] Hconflict Hrecorded. apply dec_stable. intros Hunordered.
+  intros l Hexact Hg Horderly Hvalid Huniform Hdisjoint Ht Hasks ? k [u now] Hconflict Hrecorded. apply dec_stable. intros Hunordered.
   assert (Htypes : ∀ u th, pool g !! u = Some th → in_types (unknowns_of (log_of th))).
   { intros ?? Hu ???. apply (log_valid _ (Forall_lookup_1 _ _ _ _ Hvalid Hu)). }
   destruct (tracked_logs _ Hg) as [Hstep Hreal _ _].
@@ -188,7 +188,7 @@ Proof.
   destruct (access_satisfies l u th' (unknowns_of (log_of th')) _ _ _ _ _ _ (tracked_steps _ Hg _ _ Hu) Hpast)
     as (first & ρ1 & Hin1 & Hfirst); [by eapply knows_past, suffix_cons_l; [apply knows_own|] |].
   destruct (access_satisfies l t (resume th (Access a q c) Unit) (unknowns_of (log_of th)) p a q c Unit (log_of th))
-    as (second & ρ2 & Hin2 & Hsecond); [by eapply rtc_r, Local_Ask; [apply (tracked_steps _ Hg)|..] | by erewrite log_resume | apply knows_own |].
+    as (second & ρ2 & Hin2 & Hsecond); [by eapply rtc_r, Local_Ask, any_are_admitted; [apply (tracked_steps _ Hg)|..] | by erewrite log_resume | apply knows_own |].
   eapply (Hdisjoint first second u t);
     [done | done | | | done | by apply (Htypes u) | by apply (Htypes t) | by apply threads_share
     | by apply (reads_the_store g u) | by apply (reads_the_store g t) | apply Hfirst | apply Hsecond | | done | | done].

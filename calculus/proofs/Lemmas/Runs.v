@@ -34,12 +34,25 @@ Proof. intros HA HB σ o σ' [[_ ?]|(σ1 & ? & ?)]; [eauto | trans σ1.2; eauto]
 Lemma iterate_grows A n fuel : (∀ n, grows (A n)) → grows (iterate A n fuel).
 Proof. intros HA. revert n. induction fuel; intros n; [by intros ??? [_ ->] | by apply sequence_grows]. Qed.
 
+(** A property of operands that a run may be required to keep. By default there is none. *)
+Class Operands := admits : atom → value → Prop.
+#[export] Instance any_operands : Operands | 100 := λ _ _, True.
+
+Definition are_admitted `{Operands} (κ : context) (ρ : environment) (operands : list atom) : Prop :=
+  Forall (λ a, admits a (eval κ ρ a)) operands.
+
+Definition has_admitted_operands `{Operands} (κ : context) (th : thread) : Prop :=
+  match focus th with Do _ _ _ operands => are_admitted κ (env th) operands | _ => True end.
+
+Lemma any_are_admitted κ th : has_admitted_operands κ th.
+Proof. unfold has_admitted_operands. case_match; try done. by apply Forall_true. Qed.
+
 Section runs.
-Context `{Arithmetic} (κ : context).
+Context `{Arithmetic} {admitted : Operands} (κ : context).
 
 Definition perform (p : position) (x : var) (op : operation) (operands : list atom) : behaviour := λ σ o σ',
   cut σ o σ' ∨
-  ∃ r v, requests OnDevice op (eval κ σ.1 <$> operands) r ∧ answers r v ∧ (o = Cut ∨ o = Normal) ∧
+  ∃ r v, requests OnDevice op (eval κ σ.1 <$> operands) r ∧ (answers r v ∧ are_admitted κ σ.1 operands) ∧ (o = Cut ∨ o = Normal) ∧
          σ' = (<[x := v]> σ.1, Event p r v :: σ.2).
 
 Fixpoint run (s : stmt) (I : list nat) : behaviour :=
@@ -130,7 +143,7 @@ Qed.
 
 Inductive local_step : relation thread :=
   | Local_Move th th' : moves κ th th' → local_step th th'
-  | Local_Ask th p r v : asks OnDevice κ th p r → answers r v → local_step th (resume th r v).
+  | Local_Ask th p r v : asks OnDevice κ th p r → answers r v → has_admitted_operands κ th → local_step th (resume th r v).
 
 (** The rest of a run, once the statement in focus has given an outcome. *)
 Fixpoint unwind (K : list frame) (o : outcome) : behaviour := λ σ o' σ',
@@ -152,7 +165,7 @@ Lemma continues_back th th' o' σ' : local_step th th' → continues th' o' σ' 
 Proof.
   assert (Hstop : ∀ e σ, stop e σ (Ends e) σ) by (by split; [right|]).
   assert (Hcut : ∀ e σ, stop e σ Cut σ) by (by split; [left|]).
-  unfold continues. destruct 1 as [?? Hmove|???? [] ?]; [destruct Hmove as [| |a b| | | | | |l f]|]; simpl;
+  unfold continues. destruct 1 as [?? Hmove|???? [] ??]; [destruct Hmove as [| |a b| | | | | |l f]|]; simpl;
     intros (o & σ & Hrun & Hrest).
   - destruct o as [[]|]; [|destruct Hrest as (? & ? & ? & ?)|]; do 2 eexists; (split; [|exact eq_refl || eassumption]);
       [by left | right; eauto | by left].
@@ -165,7 +178,7 @@ Proof.
   - destruct Hrun as [[-> | ->] ->]; [exists Cut | exists Normal]; eauto.
   - destruct Hrun as [[-> | ->] ->]; [exists Cut | exists (Exits l)]; simpl; rewrite ?decide_True; eauto.
   - destruct Hrun as [[-> | ->] ->]; [exists Cut | exists (Exits l)]; destruct f; simpl; rewrite ?decide_False by congruence; eauto.
-  - destruct Hrun as [? ->]. do 2 eexists. split; [|done]. right. eauto 7.
+  - destruct Hrun as [? ->]. do 2 eexists. split; [|done]. right. eauto 8.
 Qed.
 
 Lemma run_behind c th :

@@ -83,7 +83,7 @@ Lemma prepare_valid P n vs l : numbers_fit P → prepare P n vs = Ok l → Foral
 Proof.
   intros [_ Hkernels]. unfold prepare. destruct (kernels P !! n) as [k|] eqn:Hk; [|done].
   destruct (numbers _ _ _) as [grid|]; [|done]. destruct (pass_all _ _) as [ws|] eqn:Hws; [|done]. simpl.
-  case_decide as Hfits; [|done]. case_decide; [|done]. intros [= <-] ?. destruct Hfits as ([??] & [??] & [??]). split_and!; simpl.
+  case_decide as Hfits; [|done]. case_decide; [|done]. intros [= <-] ?. destruct Hfits as ([??] & [??] & [??] & _). split_and!; simpl.
   - eapply pass_all_valid; [done | by apply Forall_drop].
   - by eapply Forall_lookup_1.
   - intros []; simpl; by rewrite Z2Nat.id.

@@ -85,7 +85,8 @@ Definition prepare (P : program) (n : nat) (vs : list value) : fallible launch :
       grid ← numbers I32 (dimensions k) (take (dimensions k) vs);
       vs ← pass_all (drop (dimensions k) vs) (parameters k);
       let '(x, y, z) := (nth 0 grid 1%Z, nth 1 grid 1%Z, nth 2 grid 1%Z) in
-      require fits x (extent (threads k) X) ∧ fits y (extent (threads k) Y) ∧ fits z (extent (threads k) Z') else Trap BadLaunch;
+      require fits x (extent (threads k) X) ∧ fits y (extent (threads k) Y) ∧ fits z (extent (threads k) Z') ∧
+              fits (x * y * z)%Z (volume (threads k)) else Trap BadLaunch;
       require unaliased vs = true else Trap Alias;
       Ok (Launched (warp_size P) k (Z.to_nat x, Z.to_nat y, Z.to_nat z) vs)
   | None => Failed (Stuck WrongType)

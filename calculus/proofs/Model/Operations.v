@@ -118,7 +118,8 @@ Inductive requests `{Arithmetic} : side → operation → list value → request
       scalars vs = Ok xs → result_type f xs.*1 = Some τ → apply f xs = inr z →
       requests here (Prim f) vs (Give (Scalar τ z))
   | E_Dim here p b n extent : axis_of b n = Some extent → requests here Dim [Ref p b; Scalar I32 n] (Give (Scalar I32 extent))
-  | E_ForNext here i step : requests here Advance [Scalar I32 i; Scalar I32 step] (Give (Scalar I32 (saturate (i + step))))
+  | E_ForNext here i step :
+      (1 ≤ step)%Z → requests here Advance [Scalar I32 i; Scalar I32 step] (Give (Scalar I32 (saturate (i + step))))
   | E_Assert here z : z ≠ 0%Z → requests here Assert [Scalar Bool z] (Give Unit)
   | E_For here step : (1 ≤ step)%Z → requests here CheckStep [Scalar I32 step] (Give Unit)
   | E_Load here p b vs zs c : claim here Read p b 0 vs = Ok (zs, c) → requests here Load (Ref p b :: vs) (Access Get p c)
@@ -156,7 +157,10 @@ Definition request_of `{Arithmetic} (here : side) (op : operation) (vs : list va
       | _ => wrong
       end
   | Advance =>
-      match vs with [Scalar I32 i; Scalar I32 step] => Ok (Give (Scalar I32 (saturate (i + step)))) | _ => wrong end
+      match vs with
+      | [Scalar I32 i; Scalar I32 step] => require (1 ≤ step)%Z else Trap BadShape; Ok (Give (Scalar I32 (saturate (i + step))))
+      | _ => wrong
+      end
   | Assert => match vs with [Scalar Bool z] => require z ≠ 0%Z else Trap Assertion; Ok (Give Unit) | _ => wrong end
   | CheckStep => match vs with [Scalar I32 n] => require (1 ≤ n)%Z else Trap BadShape; Ok (Give Unit) | _ => wrong end
   | Load => match vs with Ref p b :: vs => '(_, c) ← claim here Read p b 0 vs; Ok (Access Get p c) | _ => wrong end

@@ -16,7 +16,7 @@ Definition in_type (τ : scalar) (z : Z) : Prop := is_float τ = true ∨ in_ran
 Definition valid (v : value) : Prop :=
   match v with Unit => True | Scalar τ z => in_type τ z | Ref _ b => Forall (in_type I32) (shape b) end.
 
-(** Only race freedom needs this. *)
+(** Uniformity and race freedom need this. *)
 Record keeps_ranges `{Arithmetic} : Prop := {
   apply_keeps : ∀ f xs τ z,
     result_type f xs.*1 = Some τ → Forall (λ x, in_type x.1 x.2) xs → apply f xs = inr z → in_type τ z;

@@ -17,6 +17,7 @@ mod scalars;
 mod scope;
 mod shrink;
 mod text;
+mod warps;
 
 use std::fmt;
 use std::sync::LazyLock;

@@ -111,6 +111,7 @@ impl Generator<'_> {
             2 * has_memory,
             2,
             8 * may_exchange,
+            4 * u32::from(level == Level::Warp),
         ]) {
             0 => self.varying_id(wider).cast(I32, ty),
             1 => self.variable(ty, wider),
@@ -124,7 +125,8 @@ impl Generator<'_> {
                 buffer.postfix(&format!("[{index}]")).cast(I32, ty)
             }
             6 => choice(&self.condition(wider, depth), &self.scalar(ty, operands, depth), &self.number(ty)),
-            _ => self.exchange(ty, wider, Level::Lane, depth),
+            7 => self.exchange(ty, wider, Level::Lane, depth),
+            _ => self.misaligned().cast(I32, ty),
         }
     }
 
@@ -172,8 +174,10 @@ impl Generator<'_> {
             2 * is_lane,
             1,
             8 * u32::from(has_rows && (rows_agree || is_lane == 1)),
+            3 - 2 * is_lane,
         ]) {
             0 => self.thread(),
+            4 => self.aligned(),
             position => atom(["lane", "warp", "thread.y"][position - 1]),
         }
     }

@@ -25,12 +25,7 @@ impl Levels<'_> {
         }
         let mut failure = Diagnostic::new(code, format!("only some threads of a {group} may reach this `{name}`"));
         let who = if control.level == Level::Warp { "the warps of a block" } else { "the lanes of a warp" };
-        let cause = match control.origin {
-            Origin::Id(id) => format!("`{id}`"),
-            Origin::Buffer(space) => format!("a `{space}` buffer"),
-            Origin::Result(name) => format!("the result of `{name}`"),
-            Origin::Nothing => "the thread".to_owned(),
-        };
+        let cause = self.cause(control.origin);
         if let Some(condition) = control.condition {
             failure = failure.label(condition, format!("{who} may disagree on this, since it depends on {cause}"));
         }
@@ -40,11 +35,27 @@ impl Levels<'_> {
                 .advise(format!("keep every thread until after the `{name}`, and guard the work with `if` instead"));
         }
         if code == Code::WarpUniform && matches!(control.origin, Origin::Id(Id::Thread(0))) {
-            let advice =
-                format!("to choose a whole warp, write `warp == 0` for `thread.x < WARP`; or {}", failure.help());
+            let advice = format!(
+                "to choose whole warps, compare the thread's number with a multiple of {}, by `<` or `>=`, or divide it by one; or {}",
+                self.warp,
+                failure.help()
+            );
             failure = failure.advise(advice);
         }
         self.fail(stmt, rule, failure);
+    }
+
+    /// It has a name only if the kernel's own file does, and not just a function of the library.
+    fn cause(&self, origin: Origin) -> String {
+        match origin {
+            Origin::Id(id) if self.kernel.written_ids.contains(&id) => format!("`{id}`"),
+            Origin::Result(name, span) if span.file == self.kernel.span.file => format!("the result of `{name}`"),
+            Origin::Id(_) | Origin::Result(..) => {
+                "a value that a function in another file makes different for them".to_owned()
+            }
+            Origin::Buffer(space) => format!("a `{space}` buffer"),
+            Origin::Nothing => "the thread".to_owned(),
+        }
     }
 
     /// Keeps the first failure of this walk. Only that of the last walk counts.

@@ -2,18 +2,26 @@
 //!
 //! A `var` has a level at each point, and every other variable one for the whole kernel. Loops are solved
 //! by walking the kernel until no level rises, which takes few walks however deeply they nest.
+//!
+//! An integer has more than a level: [`integers`] follows how it differs between the lanes of a warp, which shows that
+//! they agree on values such as `thread.x / 32`. That knowledge flows and is lost just as levels rise.
 
 mod explain;
+mod integers;
+mod patterns;
 mod rules;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::fmt;
 
 use super::CheckOptions;
 use super::derivation::Recorder;
-use crate::kernel::{Atom, Kernel, Label, Sort, Stmt, Var};
+use crate::kernel::{Atom, Expr, Kernel, Label, Sort, Stmt, Var};
 use crate::term::Id;
 use crate::{Code, Diagnostic, Space, Span};
+use integers::{Integer, Integers};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
@@ -43,8 +51,8 @@ enum Origin {
     Nothing,
     Id(Id),
     Buffer(Space),
-    /// The built-in function with this name.
-    Result(&'static str),
+    /// The built-in function with this name, called there.
+    Result(&'static str, Span),
 }
 
 /// A level, with enough of its history to explain it.
@@ -74,15 +82,35 @@ impl Varying {
     }
 }
 
-/// The levels of the source's `var`s at one point.
-type Vars = Vec<Varying>;
+/// What is known of a variable's value.
+#[derive(Clone, Copy, Default)]
+struct Known {
+    varying: Varying,
+    integer: Integer,
+}
+
+impl Known {
+    /// Joins in place, and says whether anything was lost.
+    fn raise(&mut self, other: &Self) -> bool {
+        let rose = self.varying.raise(other.varying);
+        if self.integer == other.integer {
+            return rose;
+        }
+        let before = self.integer;
+        self.integer = before.join(other.integer);
+        rose || self.integer != before
+    }
+}
+
+/// The source's `var`s at one point.
+type Vars = Vec<Known>;
 
 fn merge(into: &mut Option<Vars>, arriving: Option<&Vars>) -> bool {
     match (into.as_mut(), arriving) {
         (_, None) => false,
         (None, Some(vars)) => into.replace(vars.clone()).is_none(),
         (Some(vars), Some(arriving)) => {
-            vars.iter_mut().zip(arriving).fold(false, |rose, (var, other)| var.raise(*other) | rose)
+            vars.iter_mut().zip(arriving).fold(false, |rose, (var, other)| var.raise(other) | rose)
         }
     }
 }
@@ -103,8 +131,9 @@ struct Levels<'k> {
     options: &'k CheckOptions,
     /// For each `var`, its position in [`Vars`].
     positions: Vec<Option<usize>>,
-    /// The levels of the other variables.
-    fixed: Vec<Varying>,
+    /// The other variables, once they have been assigned.
+    fixed: Vec<Option<Known>>,
+    integers: Option<Integers>,
     highest: Vec<Level>,
     /// `None` where no thread can be.
     vars: Option<Vars>,
@@ -122,20 +151,20 @@ pub struct Uniformity {
     /// By variable, over the whole kernel.
     pub highest: Vec<Level>,
     positions: Vec<Option<usize>>,
-    fixed: Vec<Varying>,
+    fixed: Vec<Option<Known>>,
     loops: Vec<LoopHead>,
 }
 
 impl Uniformity {
     /// The level of a variable that is not a `var`.
     pub fn of(&self, var: Var) -> Level {
-        self.fixed[var.0].level
+        self.fixed[var.0].unwrap_or_default().varying.level
     }
 
     /// The level of any variable at the start of an iteration.
     pub fn at_head(&self, of_loop: usize, var: Var) -> Level {
         match (self.positions[var.0], &self.loops[of_loop].vars) {
-            (Some(position), Some(vars)) => vars[position].level,
+            (Some(position), Some(vars)) => vars[position].varying.level,
             (Some(_), None) => Level::Lane,
             (None, _) => self.of(var),
         }
@@ -154,7 +183,8 @@ pub fn check(kernel: &Kernel, warp: u32, options: &CheckOptions) -> Result<(Unif
         kernel,
         warp,
         options,
-        fixed: vec![Varying::default(); positions.len()],
+        fixed: vec![None; positions.len()],
+        integers: Integers::new(kernel.threads, warp),
         highest: vec![Level::Grid; positions.len()],
         positions,
         vars: None,
@@ -166,7 +196,7 @@ pub fn check(kernel: &Kernel, warp: u32, options: &CheckOptions) -> Result<(Unif
         recorder: Recorder::new(false),
     };
     while std::mem::take(&mut pass.rose) {
-        (pass.vars, pass.loops_seen, pass.failure) = (Some(vec![Varying::default(); count.start]), 0, None);
+        (pass.vars, pass.loops_seen, pass.failure) = (Some(vec![Known::default(); count.start]), 0, None);
         pass.recorder = Recorder::new(options.derive);
         pass.sequence(&kernel.body, Varying::default());
     }
@@ -203,10 +233,41 @@ impl Levels<'_> {
                 }
                 _ => Varying::default(),
             },
-            Atom::Var(var) => match (self.positions[var.0], &self.vars) {
-                (Some(position), Some(vars)) => vars[position],
-                _ => self.fixed[var.0],
-            },
+            Atom::Var(var) => self.known(var).map_or_else(Varying::default, |known| known.varying),
+        }
+    }
+
+    fn known(&self, var: Var) -> Option<&Known> {
+        match (self.positions[var.0], &self.vars) {
+            (Some(position), Some(vars)) => Some(&vars[position]),
+            _ => self.fixed[var.0].as_ref(),
+        }
+    }
+
+    /// What is known of an operand of an integer type.
+    fn integer(&self, integers: &Integers, atom: Atom) -> Integer {
+        let integer = match atom {
+            Atom::Literal(scalar) => scalar.integer().map(Integer::constant),
+            Atom::Id(id) => Some(integers.id(id)),
+            Atom::Var(var) => self.known(var).map(|known| known.integer),
+            Atom::Buffer(_) => None,
+        };
+        integer.unwrap_or_default().completed(self.kernel.scalar_type(atom), self.atom(atom).level <= Level::Warp)
+    }
+
+    /// What is known of an expression's value, if that is an integer or compares integers.
+    fn computed(&self, expression: &Expr) -> Integer {
+        let Some(integers) = &self.integers else { return Integer::default() };
+        let operands = expression.operands();
+        let ty = self.kernel.scalar_type(operands[0]);
+        let first = || self.integer(integers, operands[0]);
+        let last = || self.integer(integers, operands[operands.len() - 1]);
+        match *expression {
+            Expr::Dim(_) => Integer::default(),
+            _ if !ty.is_integer() || !self.kernel.buffers_of(&operands[0]).is_empty() => Integer::default(),
+            Expr::Atom(_) => first(),
+            Expr::Advance(_) => first().advanced(last()),
+            Expr::Prim(op, _) => integers.apply(op, ty, first(), last()),
         }
     }
 
@@ -227,15 +288,24 @@ impl Levels<'_> {
         stmt.op.operands().fold(Varying::default(), |joined, atom| joined.join(self.atom(atom)))
     }
 
-    /// Control flows into whatever is assigned under it.
     fn set(&mut self, to: Var, value: Varying, control: Varying) {
+        self.set_integer(to, value, Integer::default(), control);
+    }
+
+    /// Control flows into whatever is assigned under it. If only some lanes assign, nothing relates their values.
+    fn set_integer(&mut self, to: Var, value: Varying, integer: Integer, control: Varying) {
         let is_buffer = matches!(self.kernel.vars[to.0].sort, Sort::Buffer(_));
         let flows = self.options.keeps(if is_buffer { Code::BufferChoice } else { Code::ImplicitFlow });
-        let level = if flows { value.join(control) } else { value };
-        self.highest[to.0] = self.highest[to.0].max(level.level);
-        match (self.positions[to.0], &mut self.vars) {
-            (Some(position), Some(vars)) => vars[position] = level,
-            _ => self.rose |= self.fixed[to.0].raise(level),
+        let known = Known {
+            varying: if flows { value.join(control) } else { value },
+            integer: if flows && control.level == Level::Lane { Integer::default() } else { integer },
+        };
+        self.highest[to.0] = self.highest[to.0].max(known.varying.level);
+        match (self.positions[to.0], &mut self.vars, &mut self.fixed[to.0]) {
+            (Some(position), Some(vars), _) => vars[position] = known,
+            (_, _, Some(earlier)) => self.rose |= earlier.raise(&known),
+            // Nothing has read it yet.
+            (_, _, unassigned) => *unassigned = Some(known),
         }
     }
 }

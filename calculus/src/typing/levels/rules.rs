@@ -3,9 +3,9 @@
 //! Levels are `grid ⊑ block ⊑ warp ⊑ lane`. `c; Δ ⊢ s ⊣ Δ′; X` says that under control level `c`, statement `s`
 //! takes the variables' levels from `Δ` to `Δ′`, and that `X` has the level of each exit that leaves it.
 
-use super::{Exits, Level, Levels, LoopHead, Origin, Varying, merge};
+use super::{Exits, Integer, Level, Levels, LoopHead, Origin, Varying, merge};
 use crate::Code;
-use crate::kernel::{Label, Op, Stmt, Var};
+use crate::kernel::{Expr, Label, Op, Stmt, Var};
 use crate::term::{Exchange, Scope};
 
 impl Levels<'_> {
@@ -16,7 +16,7 @@ impl Levels<'_> {
             Op::Loop(body) => return ("U-Loop", self.repeat(body, control)),
             Op::Labelled(label, body) => return ("U-Label", self.labelled(*label, body, control)),
             Op::Exit(label) => return ("U-Exit", self.exit(stmt, *label, control)),
-            Op::Assign { to, .. } => self.assign(stmt, *to, control),
+            Op::Assign { to, value } => self.assign(stmt, *to, value, control),
             Op::Load { to, .. } => self.load(stmt, *to, control),
             Op::Rmw { op, to: Some(to), .. } => self.atomic(stmt, op.name(), *to, control),
             Op::Store { .. } | Op::Rmw { .. } | Op::Assert(_) | Op::CheckStep(_) => Self::effect(),
@@ -58,9 +58,32 @@ impl Levels<'_> {
     /// ───────────────────────────────────── U-Assign
     /// c; Δ ⊢ x = ⊕(a₁, …, aₙ) ⊣ Δ[x ↦ ℓ]; ∅
     /// ```
-    fn assign(&mut self, stmt: &Stmt, to: Var, control: Varying) -> &'static str {
-        self.set(to, self.operands(stmt), control);
+    fn assign(&mut self, stmt: &Stmt, to: Var, value: &Expr, control: Varying) -> &'static str {
+        let operands = self.operands(stmt);
+        let integer = self.computed(value);
+        if operands.level == Level::Lane && integer.is_uniform() {
+            return self.align(to, operands, integer, control);
+        }
+        self.set_integer(to, operands, integer, control);
         "U-Assign"
+    }
+
+    /// A warp may agree on a result and not on its operands. So `Δ` also gives an integer a pattern: in each lane it
+    /// is `u + s·t + r`. The lanes share `u`, whose remainder by some modulus is known; `t` has the thread's
+    /// coordinates; and `r` lies in a known range. `δ` carries patterns through `+`, `-`, `*`, shifts, masks and casts,
+    /// and notes what cannot be negative. The warp agrees where `s` and `r` cancel, as in `thread.x - lane`, and where
+    /// no multiple of `n` can come between two lanes: on `a >> k` and `a & -n` with `n` the `k`th power of two, on
+    /// `a / n` if `a` is not negative, and on `a < b` and `a >= b` if `b` is a multiple of `n` that the warp agrees on.
+    /// What is assigned under `lane` control has no pattern.
+    ///
+    /// ```text
+    /// δ(⊕, Δ(a₁), …, Δ(aₙ)) = u   ℓ = c ⊔ warp
+    /// ──────────────────────────────────────── U-Align
+    /// c; Δ ⊢ x = ⊕(a₁, …, aₙ) ⊣ Δ[x ↦ ℓ]; ∅
+    /// ```
+    fn align(&mut self, to: Var, operands: Varying, integer: Integer, control: Varying) -> &'static str {
+        self.set_integer(to, Varying { level: Level::Warp, ..operands }, integer, control);
+        "U-Align"
     }
 
     /// Threads that read one cell read one value, or they would race with its writer. A `shared` buffer is
@@ -88,7 +111,7 @@ impl Levels<'_> {
     /// ```
     fn atomic(&mut self, stmt: &Stmt, name: &'static str, to: Var, control: Varying) -> &'static str {
         let level = if self.options.keeps(Code::AtomicLevel) { Level::Lane } else { self.operands(stmt).level };
-        self.set(to, Varying::new(level, Origin::Result(name)), control);
+        self.set(to, Varying::new(level, Origin::Result(name, stmt.span)), control);
         "U-Atomic"
     }
 
@@ -218,7 +241,7 @@ impl Levels<'_> {
             Exchange::Shuffle => self.atom(operands[1]).level.max(least),
             Exchange::Down | Exchange::Up | Exchange::Xor => Level::Lane,
         };
-        self.set(to, Varying::new(level, Origin::Result(op.name())), control);
+        self.set(to, Varying::new(level, Origin::Result(op.name(), stmt.span)), control);
         "U-Exchange"
     }
 }
