@@ -26,16 +26,17 @@ impl Ptx {
             return Err(Diagnostic::new(Code::Launch, message)
                 .advise("choose one of NVIDIA's machines, and leave `WARP` alone"));
         }
-        let compiled = checked.to_compile.iter().map(|it| compile(it).map(|it| (it.ir, it.spans)));
-        let (kernels, spans): (Vec<_>, Vec<_>) = compiled.collect::<Result<_, _>>()?;
+        let compiled = checked.to_compile.iter().map(compile).collect::<Result<Vec<_>, _>>()?;
+        let (kernels, spans): (Vec<_>, Vec<_>) = compiled.into_iter().map(|kernel| (kernel.ir, kernel.spans)).unzip();
         let locate = |kernel: usize, site: ir::Site| {
-            let (sources, span) = (sources?, spans[kernel][site.0]);
+            let sources = sources?;
+            let span = spans[kernel][site.0];
             let position = sources.position(span);
             Some(SourceLine { file: sources.name(span.file).into(), line: position.line, column: position.column })
         };
         let room = ptx::Room { shared_bytes: program.target.shared_bytes, local_bytes: program.target.local_bytes };
-        let emitted =
-            ptx::emit(&kernels, checks, room, locate).map_err(|it| Diagnostic::new(Code::Launch, it.to_string()))?;
+        let emitted = ptx::emit(&kernels, checks, room, locate)
+            .map_err(|invalid| Diagnostic::new(Code::Launch, invalid.to_string()))?;
         Ok(Self { emitted, kernels })
     }
 
@@ -57,7 +58,8 @@ struct Launcher<'p, F> {
 }
 
 fn scalar(value: Scalar) -> Argument {
-    let (bits, bytes) = (value.bits(), value.ty().bytes());
+    let bits = value.bits();
+    let bytes = value.ty().bytes();
     if value.ty().is_float() { Argument::Float { bits, bytes } } else { Argument::Integer { bits, bytes } }
 }
 
@@ -67,8 +69,9 @@ impl<F: FnMut(Call, [u32; 3]) -> Result<Vec<Bytes>, Diagnostic>> Device for Laun
             return Ok(());
         }
         let (name, shared_bytes) = &self.ptx.emitted.entries[kernel];
-        let (mut call, mut scalars, mut memories) =
-            (Call::new(name, self.ptx.kernels[kernel].threads), Vec::new(), Vec::new());
+        let mut call = Call::new(name, self.ptx.kernels[kernel].threads);
+        let mut scalars = Vec::new();
+        let mut memories = Vec::new();
         call.shared_bytes = *shared_bytes;
         for argument in arguments {
             match argument {
@@ -80,7 +83,7 @@ impl<F: FnMut(Call, [u32; 3]) -> Result<Vec<Bytes>, Diagnostic>> Device for Laun
                     };
                     let bytes = &bytemuck::cast_slice(words)[..buffer.shape.cells() * buffer.element.bytes()];
                     call.arguments.push(Argument::Buffer(bytes.into()));
-                    call.arguments.extend(buffer.shape.extents().iter().map(|&it| scalar(Scalar::U32(it))));
+                    call.arguments.extend(buffer.shape.extents().iter().map(|&extent| scalar(Scalar::U32(extent))));
                     memories.push(memory);
                 }
             }

@@ -82,7 +82,13 @@ pub struct Call {
 impl Call {
     /// A call with no arguments yet.
     pub fn new(kernel: impl Into<String>, threads: [u32; 3]) -> Self {
-        let (arguments, variables) = Default::default();
-        Self { kernel: Some(kernel.into()), threads, shared_bytes: 0, arguments, variables, sanitize: false }
+        Self {
+            kernel: Some(kernel.into()),
+            threads,
+            shared_bytes: 0,
+            arguments: Vec::new(),
+            variables: Vec::new(),
+            sanitize: false,
+        }
     }
 }

@@ -3,6 +3,10 @@
 //! The engine runs a warp's earliest lanes first. So each loop is kept in one piece, with one jump back at its end,
 //! and all else is in topological order. Whatever lies between a branch and its immediate post-dominator then comes
 //! before that, and the lanes meet there at the latest.
+//!
+//! The loops are found as in Bourdoncle's weak topological order. The strongly connected components are put in
+//! topological order. Each that is a loop gets a head, which is a node that is entered from outside, and its jumps back
+//! to that are gathered in one *latch*. Its other nodes have fewer cycles, and are laid out between the two likewise.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet};
@@ -58,7 +62,8 @@ enum Task {
 /// The nodes that node 0 reaches, breadth first, and by node its predecessors among those.
 pub fn reach(nodes: &mut [Node]) -> (Vec<usize>, Vec<Vec<usize>>) {
     let mut predecessors = vec![Vec::new(); nodes.len()];
-    let (mut reached, mut next) = (vec![0], 0);
+    let mut reached = vec![0];
+    let mut next = 0;
     while let Some(&from) = reached.get(next) {
         for &mut to in nodes[from].successors() {
             reached.extend(Some(to).filter(|&to| to != 0 && predecessors[to].is_empty()));
@@ -72,7 +77,8 @@ pub fn reach(nodes: &mut [Node]) -> (Vec<usize>, Vec<Vec<usize>>) {
 /// The blocks that node 0 reaches, and the texts of their ends.
 pub fn lay_out(mut nodes: Vec<Node>) -> (Vec<Block>, Vec<Option<Arc<str>>>) {
     let (reached, predecessors) = reach(&mut nodes);
-    let (mut order, mut tasks) = (Vec::new(), sorted(&mut nodes, &reached));
+    let mut order = Vec::new();
+    let mut tasks = sorted(&mut nodes, &reached);
     while let Some(task) = tasks.pop() {
         let mut members = match task {
             Task::Place(node) => {
@@ -82,10 +88,10 @@ pub fn lay_out(mut nodes: Vec<Node>) -> (Vec<Block>, Vec<Option<Arc<str>>>) {
             Task::Loop(members) => members,
         };
         let inside: HashSet<_> = members.iter().copied().collect();
-        let is_entered = |&it: &usize| predecessors[it].iter().any(|from| !inside.contains(from));
-        let head = members.iter().copied().min_by_key(|it| (!is_entered(it), nodes[*it].rank)).unwrap_or(0);
+        let is_entered = |&member: &usize| predecessors[member].iter().any(|from| !inside.contains(from));
+        let head = members.iter().copied().min_by_key(|member| (!is_entered(member), nodes[*member].rank)).unwrap_or(0);
         let latch = add_latch(&mut nodes, &members, head);
-        members.retain(|&it| it != head);
+        members.retain(|&member| member != head);
         let body = sorted(&mut nodes, &members);
         // A loop whose only way back is from its last block needs no latch but that.
         let last = match body.first() {
@@ -93,7 +99,7 @@ pub fn lay_out(mut nodes: Vec<Node>) -> (Vec<Block>, Vec<Option<Arc<str>>>) {
             Some(&Task::Place(last)) => Some(last),
             Some(Task::Loop(_)) => None,
         };
-        let is_alone = |&last: &usize| predecessors[head].iter().all(|it| *it == last || !inside.contains(it));
+        let is_alone = |&last: &usize| predecessors[head].iter().all(|from| *from == last || !inside.contains(from));
         match last.filter(is_alone).filter(|_| nodes[latch].instructions.is_empty()) {
             Some(last) => redirect(&mut nodes[last], latch, head),
             None => tasks.push(Task::Place(latch)),
@@ -105,21 +111,21 @@ pub fn lay_out(mut nodes: Vec<Node>) -> (Vec<Block>, Vec<Option<Arc<str>>>) {
 }
 
 fn redirect(node: &mut Node, old: usize, new: usize) {
-    node.successors().iter_mut().filter(|it| **it == old).for_each(|it| *it = new);
+    node.successors().iter_mut().filter(|to| **to == old).for_each(|to| *to = new);
 }
 
 /// Sends every jump back to a loop's head through one new node.
 fn add_latch(nodes: &mut Vec<Node>, members: &[usize], head: usize) -> usize {
-    let (latch, last) =
-        (nodes.len(), members.iter().map(|&it| &nodes[it]).max_by_key(|it| it.rank).unwrap_or(&nodes[head]));
+    let latch = nodes.len();
+    let last = members.iter().map(|&member| &nodes[member]).max_by_key(|member| member.rank).unwrap_or(&nodes[head]);
     let mut node = Node { exit: Exit::Jump(head), ..Node::new(last.site) };
-    if members.iter().any(|&it| nodes[it].polls) {
+    if members.iter().any(|&member| nodes[member].polls) {
         let poll =
             Foreign { action: Action::Post(Meeting::Poll), targets: Vec::new(), operands: Vec::new(), text: None };
         node.instructions.push(Instruction { site: node.site, op: Op::Foreign(Box::new(poll)) });
         node.exit = Exit::Meet(head);
     }
-    members.iter().for_each(|&it| redirect(&mut nodes[it], head, latch));
+    members.iter().for_each(|&member| redirect(&mut nodes[member], head, latch));
     nodes.push(node);
     latch
 }
@@ -127,34 +133,39 @@ fn add_latch(nodes: &mut Vec<Node>, members: &[usize], head: usize) -> usize {
 /// The strongly connected components among some nodes, in topological order from the last to the first.
 fn sorted(nodes: &mut [Node], members: &[usize]) -> Vec<Task> {
     let mut graph = DiGraph::<usize, ()>::new();
-    let index_of: HashMap<_, _> = members.iter().map(|&it| (it, graph.add_node(it))).collect();
+    let index_of: HashMap<_, _> = members.iter().map(|&member| (member, graph.add_node(member))).collect();
     for from in members {
         for to in nodes[*from].successors().iter().filter_map(|to| index_of.get(to)) {
             graph.add_edge(index_of[from], *to, ());
         }
     }
-    let (components, mut component_of) = (kosaraju_scc(&graph), vec![0; members.len()]);
+    let components = kosaraju_scc(&graph);
+    let mut component_of = vec![0; members.len()];
     for (number, component) in components.iter().enumerate() {
-        component.iter().for_each(|it| component_of[it.index()] = number);
+        component.iter().for_each(|index| component_of[index.index()] = number);
     }
-    let (graph, component_of) = (&graph, &component_of);
+    let graph = &graph;
+    let component_of = &component_of;
     let later = |number: usize| {
-        let ends = components[number].iter().flat_map(|&it: &NodeIndex| graph.neighbors(it));
-        ends.map(|it| component_of[it.index()]).filter(move |&it| it != number)
+        let ends = components[number].iter().flat_map(|&index: &NodeIndex| graph.neighbors(index));
+        ends.map(|index| component_of[index.index()]).filter(move |&other| other != number)
     };
     let mut awaited = vec![0; components.len()];
-    (0..components.len()).flat_map(later).for_each(|it| awaited[it] += 1);
-    let keyed = |number: usize| Reverse((components[number].iter().map(|&it| nodes[graph[it]].rank).min(), number));
-    let mut ready: BinaryHeap<_> = (0..components.len()).filter(|&it| awaited[it] == 0).map(keyed).collect();
+    (0..components.len()).flat_map(later).for_each(|next| awaited[next] += 1);
+    let keyed =
+        |number: usize| Reverse((components[number].iter().map(|&index| nodes[graph[index]].rank).min(), number));
+    let mut ready: BinaryHeap<_> = (0..components.len()).filter(|&number| awaited[number] == 0).map(keyed).collect();
     let mut tasks = Vec::new();
     while let Some(Reverse((_, number))) = ready.pop() {
         for next in later(number) {
             awaited[next] -= 1;
-            ready.extend((awaited[next] == 0).then(|| keyed(next)));
+            if awaited[next] == 0 {
+                ready.push(keyed(next));
+            }
         }
         tasks.push(match components[number][..] {
             [only] if !graph.contains_edge(only, only) => Task::Place(graph[only]),
-            ref all => Task::Loop(all.iter().map(|&it| graph[it]).collect()),
+            ref all => Task::Loop(all.iter().map(|&index| graph[index]).collect()),
         });
     }
     tasks.reverse();
@@ -167,14 +178,17 @@ fn emit(mut nodes: Vec<Node>, order: &[usize]) -> (Vec<Block>, Vec<Option<Arc<st
         Exit::Meet(to) if order.get(at + 1) != Some(&to) => Some(to),
         _ => None,
     };
-    let (mut position_of, mut count) = (vec![0; nodes.len()], 0);
+    let mut position_of = vec![0; nodes.len()];
+    let mut count = 0;
     for (at, &node) in order.iter().enumerate() {
         position_of[node] = count;
         count += 1 + usize::from(detour(&nodes, at).is_some());
     }
-    let (mut blocks, mut texts) = (Vec::new(), Vec::new());
+    let mut blocks = Vec::new();
+    let mut texts = Vec::new();
     for (at, &node) in order.iter().enumerate() {
-        let (detour, node) = (detour(&nodes, at), &mut nodes[node]);
+        let detour = detour(&nodes, at);
+        let node = &mut nodes[node];
         let end = match node.exit {
             Exit::Jump(to) => End::Jump(position_of[to]),
             Exit::Branch(condition, [then, otherwise]) => {
@@ -233,7 +247,7 @@ mod tests {
             let node = |from: usize| {
                 let enters = |to: usize| loops.iter().any(|&(head, last)| from < head && head < to && to <= last);
                 let forward = Some((from + jumps[from]).min(10)).filter(|&to| !enters(to)).unwrap_or(from + 1);
-                let other = loops.iter().find(|it| it.1 == from).map_or(forward, |it| it.0);
+                let other = loops.iter().find(|&&(_, last)| last == from).map_or(forward, |&(head, _)| head);
                 let exit = Exit::Branch(Operand::Immediate(Type::Pred, 0), [from + 1, other]);
                 Node { exit, rank: ranks[from], ..Node::new(Site(from)) }
             };
@@ -242,7 +256,7 @@ mod tests {
             let count = kernel.blocks.len();
             let edges = (0..count).flat_map(|from| kernel.successors(from).map(move |to| (to as u32, from as u32)));
             let joins = simple_fast(&DiGraph::<(), ()>::from_edges(edges), NodeIndex::new(count - 1));
-            for branch in (0..count).filter(|&it| kernel.successors(it).count() == 2) {
+            for branch in (0..count).filter(|&block| kernel.successors(block).count() == 2) {
                 let join = joins.immediate_dominator(NodeIndex::new(branch)).unwrap().index();
                 prop_assert!(rejoins(&kernel, branch, join, choices), "{branch} {join} {:?}", kernel.blocks);
             }

@@ -62,7 +62,7 @@ pub struct SourceLine {
 
 /// Why PTX cannot be read, or a kernel loaded.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{}{message}", place.as_ref().map(|it| format!("line {}: ", it.line)).unwrap_or_default())]
+#[error("{}{message}", place.as_ref().map(|place| format!("line {}: ", place.line)).unwrap_or_default())]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub struct Error {
@@ -112,7 +112,8 @@ impl Module {
     pub fn load(&self, machine: &Machine, call: Call) -> Result<Loaded, Error> {
         let entry = symbols::find_kernel(&self.0, call.kernel.as_deref())?;
         let lower::Lowered { kernel, places, memories, given } = lower::lower(&self.0, entry, machine, call)?;
-        let simulator = Simulator::new(machine, kernel).map_err(|it| Error::new(ErrorKind::Call, it.to_string()))?;
+        let simulator =
+            Simulator::new(machine, kernel).map_err(|invalid| Error::new(ErrorKind::Call, invalid.to_string()))?;
         Ok(Loaded { simulator, places, memories, given })
     }
 }
@@ -141,7 +142,7 @@ impl Loaded {
 
     /// What the buffers among the arguments hold now, in order.
     pub fn buffers(&self) -> impl Iterator<Item = &[u8]> {
-        self.memories[..self.given].iter().map(|it| &it[..])
+        self.memories[..self.given].iter().map(|bytes| &bytes[..])
     }
 
     /// Runs a launch that has been given no scalars or buffers. Memory stays as it leaves it, for the next.

@@ -40,7 +40,7 @@ struct Reader {
 }
 
 pub fn parse(text: &str) -> Parsed<Syntax> {
-    let is_line_end = |&(at, it): &(usize, &str)| it == "\n" || !text[at + 1..].starts_with('\n');
+    let is_line_end = |&(at, separator): &(usize, &str)| separator == "\n" || !text[at + 1..].starts_with('\n');
     let line_ends = text.match_indices(['\n', '\r']).filter(is_line_end).map(|(at, _)| at + 1);
     let mut reader = Reader { line_starts: [0].into_iter().chain(line_ends).collect(), ..Reader::default() };
     let nodes = Grammar::parse(Rule::module, text).map_err(|error| {
@@ -48,9 +48,10 @@ pub fn parse(text: &str) -> Parsed<Syntax> {
         reader.unexpected(text, at)
     })?;
     // Files are named after the code that refers to them.
-    for node in nodes.clone().filter(|it| it.as_rule() == Rule::file) {
-        let path: Vec<_> = node.clone().into_inner().filter(|it| it.as_rule() == Rule::string).collect();
-        let path = path.iter().map(|it| it.as_str().trim_matches('"').replace("\\\\", "\\")).collect::<Vec<_>>();
+    for node in nodes.clone().filter(|node| node.as_rule() == Rule::file) {
+        let path: Vec<_> = node.clone().into_inner().filter(|part| part.as_rule() == Rule::string).collect();
+        let path =
+            path.iter().map(|string| string.as_str().trim_matches('"').replace("\\\\", "\\")).collect::<Vec<_>>();
         reader.files.insert(reader.integers(node)?[0], path.join("/").into());
     }
     reader.syntax.folds_warp_size =
@@ -68,7 +69,9 @@ pub fn parse(text: &str) -> Parsed<Syntax> {
 fn number(text: &str) -> Option<Number> {
     let integer =
         |digits: &str, radix| u64::from_str_radix(digits.trim_end_matches('U'), radix).ok().map(Number::Integer);
-    let bits = |length| text.get(2..).filter(|it| it.len() == length).and_then(|it| u64::from_str_radix(it, 16).ok());
+    let bits = |length| {
+        text.get(2..).filter(|digits| digits.len() == length).and_then(|digits| u64::from_str_radix(digits, 16).ok())
+    };
     match text.get(..2).unwrap_or_default().to_ascii_lowercase().as_str() {
         "0f" => Some(Number::Single(bits(8)? as u32)),
         "0d" => Some(Number::Double(f64::from_bits(bits(16)?))),
@@ -85,7 +88,11 @@ pub fn masked(bits: u64, mask: u64) -> u64 {
 }
 
 fn text_of(node: &Node<'_>, rule: Rule) -> String {
-    node.clone().into_inner().find(|it| it.as_rule() == rule).map(|it| it.as_str().to_owned()).unwrap_or_default()
+    node.clone()
+        .into_inner()
+        .find(|part| part.as_rule() == rule)
+        .map(|part| part.as_str().to_owned())
+        .unwrap_or_default()
 }
 
 impl Reader {
@@ -148,10 +155,10 @@ impl Reader {
 
     /// The numbers among a node's children.
     fn integers(&self, node: Node<'_>) -> Parsed<Vec<u64>> {
-        let numbers = node.into_inner().filter(|it| matches!(it.as_rule(), Rule::number | Rule::constant));
-        let each = numbers.map(|it| match self.number(&it)? {
+        let numbers = node.into_inner().filter(|part| matches!(part.as_rule(), Rule::number | Rule::constant));
+        let each = numbers.map(|part| match self.number(&part)? {
             Number::Integer(value) => Ok(value),
-            _ => Err(self.error(&it, format!("expected an integer, found `{}`", it.as_str()))),
+            _ => Err(self.error(&part, format!("expected an integer, found `{}`", part.as_str()))),
         });
         each.collect()
     }
@@ -170,7 +177,7 @@ impl Reader {
             Rule::label => Statement::Label(text_of(&node, Rule::name)),
             Rule::instruction => Statement::Instruction(self.instruction(&node)?),
             Rule::targets => {
-                let names = node.clone().into_inner().skip(1).map(|it| it.as_str().to_owned());
+                let names = node.clone().into_inner().skip(1).map(|label| label.as_str().to_owned());
                 Statement::Targets(text_of(&node, Rule::name), names.collect())
             }
             Rule::declaration => return self.declaration(&node),
@@ -224,11 +231,21 @@ impl Reader {
     }
 
     fn header(&mut self, node: &Node<'_>) -> Parsed<()> {
-        let (name, place) = (text_of(node, Rule::name), self.place(node));
-        let (results, parameters, tuning, body, labels) = Default::default();
-        let mut function = Function { name, is_entry: false, results, parameters, tuning, body, labels, place };
+        let name = text_of(node, Rule::name);
+        let place = self.place(node);
+        let mut function = Function {
+            name,
+            is_entry: false,
+            results: Vec::new(),
+            parameters: Vec::new(),
+            tuning: Vec::new(),
+            body: Vec::new(),
+            labels: Default::default(),
+            place,
+        };
         for part in node.clone().into_inner() {
-            let formals = || part.clone().into_inner().map(|it| self.variables(&it)).collect::<Parsed<Vec<_>>>();
+            let formals =
+                || part.clone().into_inner().map(|formal| self.variables(&formal)).collect::<Parsed<Vec<_>>>();
             match part.as_rule() {
                 Rule::entry => function.is_entry = true,
                 Rule::results => function.results = formals()?.into_iter().flatten().collect(),
@@ -242,16 +259,18 @@ impl Reader {
     }
 
     fn is_header(&self, file: u64) -> bool {
-        let is_toolkits =
-            |path: &Arc<str>| ["/include/", "\\include\\", "__nv_", "__clang_"].iter().any(|it| path.contains(it));
+        let is_toolkits = |path: &Arc<str>| {
+            ["/include/", "\\include\\", "__nv_", "__clang_"].iter().any(|folder| path.contains(folder))
+        };
         Some(file) != self.main_file && self.files.get(&file).is_some_and(is_toolkits)
     }
 
     /// Code that was inlined from the toolkit's headers is put at the line that called it. Line 0 is no line.
     fn location(&mut self, node: Node<'_>) -> Parsed<()> {
-        let places = node.into_inner().filter(|it| it.as_rule() == Rule::place).map(|it| self.integers(it));
-        let spots: Vec<Spot> = places.map(|it| it.map(|it| [it[0], it[1], it[2]])).collect::<Parsed<_>>()?;
-        if self.function.as_ref().is_some_and(|it| it.is_entry) {
+        let places = node.into_inner().filter(|part| part.as_rule() == Rule::place).map(|place| self.integers(place));
+        let spots: Vec<Spot> =
+            places.map(|place| place.map(|numbers| [numbers[0], numbers[1], numbers[2]])).collect::<Parsed<_>>()?;
+        if self.function.as_ref().is_some_and(|function| function.is_entry) {
             self.main_file.get_or_insert(spots[0][0]);
         }
         let spot = match spots[..] {
@@ -264,7 +283,7 @@ impl Reader {
             [own] if self.is_header(own[0]) => self.spot.filter(|last| !self.is_header(last[0])).unwrap_or(own),
             _ => spots[0],
         };
-        self.spot = Some(spot).filter(|it| it[1] > 0).or(self.spot);
+        self.spot = Some(spot).filter(|spot| spot[1] > 0).or(self.spot);
         Ok(())
     }
 
@@ -280,12 +299,16 @@ impl Reader {
     }
 
     fn variables(&self, node: &Node<'_>) -> Parsed<Vec<Variable>> {
-        let (mut qualifiers, mut alignment, mut variables) = (Vec::new(), None, Vec::new());
+        let mut qualifiers = Vec::new();
+        let mut alignment = None;
+        let mut variables = Vec::new();
         for part in node.clone().into_inner() {
             match part.as_rule() {
                 Rule::modifier => qualifiers.push(part.as_str()[1..].to_owned()),
                 // After `.ptr`, it is the alignment of what is pointed to.
-                Rule::alignment if !qualifiers.iter().any(|it| it == "ptr") => alignment = self.integers(part)?.pop(),
+                Rule::alignment if !qualifiers.iter().any(|qualifier| qualifier == "ptr") => {
+                    alignment = self.integers(part)?.pop()
+                }
                 Rule::variable => variables.push(self.variable(&part, qualifiers.clone(), alignment)?),
                 _ => {}
             }
@@ -294,15 +317,17 @@ impl Reader {
     }
 
     fn variable(&self, node: &Node<'_>, qualifiers: Vec<String>, alignment: Option<u64>) -> Parsed<Variable> {
-        let (name, place, (count, extents, initialiser)) =
-            (text_of(node, Rule::name), self.place(node), Default::default());
-        let mut variable = Variable { name, qualifiers, alignment, count, extents, initialiser, place };
+        let name = text_of(node, Rule::name);
+        let place = self.place(node);
+        let mut variable =
+            Variable { name, qualifiers, alignment, count: None, extents: Vec::new(), initialiser: Vec::new(), place };
         for part in node.clone().into_inner() {
             match part.as_rule() {
                 Rule::count => variable.count = self.integers(part)?.pop(),
                 Rule::extent => variable.extents.push(self.integers(part)?.pop()),
                 Rule::initialiser => {
-                    variable.initialiser = part.into_inner().map(|it| self.initial(it, None)).collect::<Parsed<_>>()?;
+                    variable.initialiser =
+                        part.into_inner().map(|value| self.initial(value, None)).collect::<Parsed<_>>()?;
                 }
                 _ => {}
             }
@@ -326,7 +351,8 @@ impl Reader {
     }
 
     fn instruction(&self, node: &Node<'_>) -> Parsed<Instruction> {
-        let (mut guard, mut operands) = (None, Vec::new());
+        let mut guard = None;
+        let mut operands = Vec::new();
         for part in node.clone().into_inner() {
             match part.as_rule() {
                 Rule::guard => guard = self.operands(part)?.pop(),
@@ -335,12 +361,13 @@ impl Reader {
             }
         }
         let words: Vec<_> = node.as_str().trim_end_matches(';').split_whitespace().collect();
-        let (opcode, is_in_header) = (text_of(node, Rule::dotted), self.spot.is_some_and(|it| self.is_header(it[0])));
+        let opcode = text_of(node, Rule::dotted);
+        let is_in_header = self.spot.is_some_and(|spot| self.is_header(spot[0]));
         Ok(Instruction { guard, opcode, operands, text: words.join(" "), place: self.place(node), is_in_header })
     }
 
     fn operands(&self, node: Node<'_>) -> Parsed<Vec<Operand>> {
-        node.into_inner().map(|it| self.operand(it)).collect()
+        node.into_inner().map(|part| self.operand(part)).collect()
     }
 
     fn operand(&self, node: Node<'_>) -> Parsed<Operand> {

@@ -166,9 +166,10 @@ mod tests {
 
         #[test]
         fn single_precision_is_what_a_software_float_gives(bits in singles()) {
-            let (single, [x, y, z]) = (Format::Single, bits.map(|it| Single::from_bits(it.into())));
-            let [a, b, c] = bits.map(|it| single.widen(it.into()));
-            let expected = |it: Single| if it.is_nan() { single.nan() } else { it.to_bits() as u64 };
+            let single = Format::Single;
+            let [x, y, z] = bits.map(|operand| Single::from_bits(operand.into()));
+            let [a, b, c] = bits.map(|operand| single.widen(operand.into()));
+            let expected = |value: Single| if value.is_nan() { single.nan() } else { value.to_bits() as u64 };
             for round in [Round::Nearest, Round::Zero, Round::Down, Round::Up] {
                 prop_assert_eq!(single.fused([a, b, c], round), expected(x.mul_add_r(y, z, round.soft()).value));
                 prop_assert_eq!(single.fused([a, 1.0, c], round), expected(x.add_r(z, round.soft()).value));
@@ -180,8 +181,8 @@ mod tests {
         #[test]
         fn directed_roots_bracket_the_exact_one(bits in 1..0x7ffu64 << 52) {
             let a = f64::from_bits(bits);
-            let [low, high] = [Round::Down, Round::Up].map(|it| f64::from_bits(Format::Double.root(a, it)));
-            let quad = |it: f64| -> rustc_apfloat::ieee::Quad { soft(it).convert(&mut false).value };
+            let [low, high] = [Round::Down, Round::Up].map(|round| f64::from_bits(Format::Double.root(a, round)));
+            let quad = |value: f64| -> rustc_apfloat::ieee::Quad { soft(value).convert(&mut false).value };
             prop_assert!((quad(low) * quad(low)).value <= quad(a) && quad(a) <= (quad(high) * quad(high)).value);
             prop_assert!(high == low || high == low.next_up());
         }

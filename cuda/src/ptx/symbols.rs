@@ -9,7 +9,9 @@ const MOST_LISTED: usize = 40;
 
 fn demangled(name: &str, options: DemangleOptions) -> String {
     let symbol = name.starts_with("_Z").then(|| Symbol::new(name).ok()).flatten();
-    symbol.and_then(|it| it.demangle_with_options(&options.no_return_type()).ok()).unwrap_or_else(|| name.to_owned())
+    symbol
+        .and_then(|symbol| symbol.demangle_with_options(&options.no_return_type()).ok())
+        .unwrap_or_else(|| name.to_owned())
 }
 
 /// As in `lib::reduce<256>`.

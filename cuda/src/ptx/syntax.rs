@@ -72,7 +72,7 @@ pub struct Variable {
 
 impl Variable {
     pub fn is(&self, qualifier: &str) -> bool {
-        self.qualifiers.iter().any(|it| it == qualifier)
+        self.qualifiers.iter().any(|own| own == qualifier)
     }
 
     /// How many elements it has, if its type is a vector.
@@ -108,7 +108,9 @@ pub struct Function {
 
 impl Function {
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
-        self.body.iter().filter_map(|it| if let Statement::Instruction(it) = it { Some(it) } else { None })
+        self.body.iter().filter_map(|statement| {
+            if let Statement::Instruction(instruction) = statement { Some(instruction) } else { None }
+        })
     }
 }
 

@@ -44,8 +44,8 @@ impl Ty {
             _ => {
                 let classes = [("b", Class::Bits), ("u", Class::Unsigned), ("s", Class::Signed)];
                 let (class, bits) =
-                    classes.into_iter().find_map(|(it, class)| Some((class, name.strip_prefix(it)?)))?;
-                (class, bits.parse().ok().filter(|it| [8, 16, 32, 64].contains(it))?)
+                    classes.into_iter().find_map(|(prefix, class)| Some((class, name.strip_prefix(prefix)?)))?;
+                (class, bits.parse().ok().filter(|bits| [8, 16, 32, 64].contains(bits))?)
             }
         };
         Some(Self { class, bits })
@@ -105,9 +105,13 @@ impl Ty {
             // `ptxas` does not convert these bits.
             (Number::Single(bits), Class::Float(Format::Double)) => Some(bits.into()),
             (Number::Double(value), Class::Bits | Class::Float(_)) if self.bits == 64 => Some(value.to_bits()),
-            (Number::Single(bits), Class::Float(it)) => Some(it.narrow(f32::from_bits(bits).into(), Round::Nearest)),
-            (Number::Double(value), Class::Float(it)) => Some(it.narrow(value, Round::Nearest)),
-            (Number::Integer(value), Class::Float(it)) => Some(it.of_integer((value as i64).into(), Round::Nearest)),
+            (Number::Single(bits), Class::Float(format)) => {
+                Some(format.narrow(f32::from_bits(bits).into(), Round::Nearest))
+            }
+            (Number::Double(value), Class::Float(format)) => Some(format.narrow(value, Round::Nearest)),
+            (Number::Integer(value), Class::Float(format)) => {
+                Some(format.of_integer((value as i64).into(), Round::Nearest))
+            }
             (Number::Integer(value), _) => Some(value & self.mask()),
             _ => None,
         }
@@ -143,11 +147,11 @@ impl<'t> Modifiers<'t> {
     }
 
     pub fn one_of(&mut self, words: &[&str]) -> Option<&'t str> {
-        self.take(|it| words.contains(&it).then_some(it))
+        self.take(|word| words.contains(&word).then_some(word))
     }
 
     pub fn choice<T: Copy>(&mut self, meanings: &[(&str, T)]) -> Option<T> {
-        self.take(|word| meanings.iter().find(|it| it.0 == word).map(|it| it.1))
+        self.take(|word| meanings.iter().find(|&&(name, _)| name == word).map(|&(_, meaning)| meaning))
     }
 
     pub fn ty(&mut self) -> Option<Ty> {

@@ -17,8 +17,9 @@ fn through_ptx(op: Alu, element: Type, data: &[u8]) -> Vec<u8> {
         rank: 1,
         extents: None,
     });
-    let [own, other, x, y] = [Type::S32, Type::S32, element, element].map(|it| kernel.register(it));
-    let (number, value) = (|it: usize| Operand::Immediate(Type::S32, it as u64), Operand::Register);
+    let [own, other, x, y] = [Type::S32, Type::S32, element, element].map(|ty| kernel.register(ty));
+    let number = |value: usize| Operand::Immediate(Type::S32, value as u64);
+    let value = Operand::Register;
     let at = |index| Address { base: Base::Buffer(0), indices: vec![value(index)] };
     let ops = [
         Op::Compute { op: Alu::Mul, to: own, operands: vec![Operand::Special(Special::Block(0)), number(256)] },
@@ -76,7 +77,8 @@ macro_rules! against_libm {
                 for (at, got) in
                     results.chunks(size_of::<$T>()).map(bytemuck::pod_read_unaligned::<$T>).enumerate().take(count)
                 {
-                    let (x, y) = (inputs[at], inputs[at + COUNT]);
+                    let x = inputs[at];
+                    let y = inputs[at + COUNT];
                     let expected = function(x, y);
                     assert!(
                         got.to_bits() == expected.to_bits() || got.is_nan() && expected.is_nan(),

@@ -89,7 +89,8 @@ fn atomics_go_in_the_order_of_the_lanes() {
 
 #[test]
 fn a_stray_pointer_is_a_fault() {
-    let (read, write) = (AccessKind::Read, AccessKind::Write);
+    let read = AccessKind::Read;
+    let write = AccessKind::Write;
     assert_eq!(
         WARP.fault("ld.u32 %r0, [%own+-4];"),
         Cause::Outside { buffer: 0, offset: -4, bytes: 4, size: 384, kind: read }
@@ -165,11 +166,14 @@ fn naming_the_space_changes_no_value_fault_or_cost() {
     let strides = [0i64, 4, 8, 12, 128, -4, 2, 1 << 32, 1 << 34];
     let masks = [u32::MAX, 1 << 5, 0x8421, 0xff, 0x1ff, 0xffff_0000, 0x5555_5555];
     let spaces = [("global", "%out"), ("shared", "s")];
-    let (mut ended, mut failed) = (0, 0);
+    let mut ended = 0;
+    let mut failed = 0;
     for (machine, sanitize) in [("h100", false), ("h100", true), ("g80", false)] {
         let setup = Setup { machine, sanitize, ..WARP };
         for (stride, mask) in strides.into_iter().flat_map(|stride| masks.map(|mask| (stride, mask))) {
-            for ((space, base), offset) in spaces.into_iter().flat_map(|it| [0, 130, 256, 380].map(|at| (it, at))) {
+            for ((space, base), offset) in
+                spaces.into_iter().flat_map(|placed| [0, 130, 256, 380].map(|at| (placed, at)))
+            {
                 let run = |named: &str| {
                     let outcome = setup.run(&format!(
                         ".shared .align 4 .b8 s[384]; mov.u32 %r0, 0; mov.u64 %d0, {base}; cvt.u64.u32 %d1, %t;

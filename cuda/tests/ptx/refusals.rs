@@ -52,10 +52,11 @@ fn what_is_unsupported_or_wrong_is_named_with_its_line() {
 fn a_kernel_is_found_by_any_name_that_is_its_alone() {
     let names = ["_ZN3lib3sumILi4EEEvv", "_ZN3lib3sumILi8EEEvv", "_Z4scanv", "plain"];
     let module =
-        Module::parse(&names.iter().fold(".version 8.0".to_owned(), |all, it| format!("{all} .entry {it}() {{}}")))
+        Module::parse(&names.iter().fold(".version 8.0".to_owned(), |all, name| format!("{all} .entry {name}() {{}}")))
             .unwrap();
-    let found =
-        |name| module.load(&Machine::default(), Call::new(name, [1; 3])).map(|it| it.simulator().kernel().name.clone());
+    let found = |name| {
+        module.load(&Machine::default(), Call::new(name, [1; 3])).map(|loaded| loaded.simulator().kernel().name.clone())
+    };
     for (name, plain) in
         [("sum<8>", "lib::sum<8>"), (names[0], "lib::sum<4>"), ("scan", "scan"), ("scan()", "scan"), ("plain", "plain")]
     {
@@ -82,7 +83,7 @@ fn an_argument_must_fit_its_parameter() {
     let refusal = |threads, argument: Option<Argument>| {
         let mut call = Call::new("k", [threads, 1, 1]);
         call.arguments.extend(argument);
-        module.load(&Machine::default(), call).err().map(|it| it.message).unwrap_or_default()
+        module.load(&Machine::default(), call).err().map(|error| error.message).unwrap_or_default()
     };
     let word = Argument::Integer { bits: 1, bytes: 4 };
     assert_eq!(refusal(64, Some(word.clone())), "");
@@ -112,10 +113,11 @@ proptest! {
         let instruction = format!("{} {};", [&[name], &modifiers[..]].concat().join("."), operands.join(", "));
         let text = module(&format!(".shared .b8 s[64]; .func (.reg .b32 r) f(.param .b32 a) {{}} --- .reg .v2 .b32 %v;\n{instruction} L:"));
         let mut call = Call::new("k", [3, 1, 1]);
-        (call.arguments, call.sanitize) = (vec![Argument::Buffer(Bytes::zeroed(64))], true);
-        match Module::parse(&text).and_then(|it| it.load(&Machine::default(), call)) {
-            Err(error) => prop_assert_eq!(error.place.map(|it| it.line), Some(2)),
-            Ok(mut loaded) => prop_assert!(loaded.run(Launch::new([1; 3])).map_or_else(|it| it.place.is_some(), |it| it.totals.warp_instructions > 5)),
+        call.arguments = vec![Argument::Buffer(Bytes::zeroed(64))];
+        call.sanitize = true;
+        match Module::parse(&text).and_then(|module| module.load(&Machine::default(), call)) {
+            Err(error) => prop_assert_eq!(error.place.map(|place| place.line), Some(2)),
+            Ok(mut loaded) => prop_assert!(loaded.run(Launch::new([1; 3])).map_or_else(|fault| fault.place.is_some(), |report| report.totals.warp_instructions > 5)),
         }
     }
 }

@@ -15,7 +15,7 @@ fn races(space: &str, threads: [u32; 2], [first, between, second]: [&str; 3]) ->
              setp.eq.u32 %p2, %t, 0; isspacep.shared %p3, %d0; and.pred %p2, %p2, %p3; @%p2 st.u64 [%d0], 0; bar.sync 0;
              @%p0 {first}; {between} @%p1 {second};"
         );
-        CHECKED.run(&body).inspect_err(|it| assert!(matches!(it, Cause::Race { .. }), "{it:?}")).is_err()
+        CHECKED.run(&body).inspect_err(|cause| assert!(matches!(cause, Cause::Race { .. }), "{cause:?}")).is_err()
     });
     assert_eq!(one, other, "{space} {threads:?} {first} {between} {second}");
     one

@@ -44,20 +44,21 @@ impl Setup {
     }
 
     pub fn refusal(self, text: &str) -> Error {
-        let loaded = Module::parse(text).and_then(|it| it.load(&Machine::built_in(self.machine).unwrap(), self.call()));
+        let loaded =
+            Module::parse(text).and_then(|module| module.load(&Machine::built_in(self.machine).unwrap(), self.call()));
         loaded.err().unwrap_or_else(|| panic!("this is accepted: {text}"))
     }
 
     /// Each thread's word, and the report.
     pub fn run(self, body: &str) -> Result<(Vec<u32>, Report), Cause> {
-        let loaded =
-            Module::parse(&module(body)).and_then(|it| it.load(&Machine::built_in(self.machine).unwrap(), self.call()));
-        let (mut loaded, mut launch) =
-            (loaded.unwrap_or_else(|error| panic!("{error}: {body}")), Launch::new([self.blocks, 1, 1]));
+        let loaded = Module::parse(&module(body))
+            .and_then(|module| module.load(&Machine::built_in(self.machine).unwrap(), self.call()));
+        let mut loaded = loaded.unwrap_or_else(|error| panic!("{error}: {body}"));
+        let mut launch = Launch::new([self.blocks, 1, 1]);
         launch.max_instructions = 1_000_000;
         launch.model = Some(&Timing);
-        let report = loaded.run(launch).map_err(|it| it.cause)?;
-        let words = loaded.buffers().flat_map(|it| it.chunks(4)).map(bytemuck::pod_read_unaligned);
+        let report = loaded.run(launch).map_err(|fault| fault.cause)?;
+        let words = loaded.buffers().flat_map(|bytes| bytes.chunks(4)).map(bytemuck::pod_read_unaligned);
         Ok((words.take((self.blocks * self.threads) as usize).collect(), report))
     }
 

@@ -12,9 +12,11 @@ impl Writer<'_> {
     /// `ty` is that of the first operand. A float's rounding is always named, which forbids fusing.
     pub(super) fn compute(&mut self, op: Alu, to: Register, ty: Type, operands: &[&str]) {
         use Alu::*;
-        let (result, typed, bits, name) =
-            (self.kernel.registers[to.0], suffix(ty), untyped(ty), format!("{op:?}").to_lowercase());
-        let mut operands: Vec<_> = operands.iter().map(|it| (*it).to_owned()).collect();
+        let result = self.kernel.registers[to.0];
+        let typed = suffix(ty);
+        let bits = untyped(ty);
+        let name = format!("{op:?}").to_lowercase();
+        let mut operands: Vec<_> = operands.iter().map(|operand| (*operand).to_owned()).collect();
         if self.checks && ty.is_integer() {
             self.check(op, ty, &operands);
         }
@@ -22,7 +24,8 @@ impl Writer<'_> {
             Mov => format!("mov.{bits}"),
             Cvt => return self.convert(to, ty, &operands[0]),
             Eq | Ne | Lt | Le | Gt | Ge if ty == Type::Pred => {
-                operands = operands.iter().map(|it| self.code.op("selp.b32", Type::U32, &["1", "0", it])).collect();
+                operands =
+                    operands.iter().map(|operand| self.code.op("selp.b32", Type::U32, &["1", "0", operand])).collect();
                 format!("setp.{name}.u32")
             }
             Ne if ty.is_float() => format!("setp.neu.{typed}"),
@@ -30,7 +33,7 @@ impl Writer<'_> {
             Exp | Log | Sin | Cos | Rem if ty.is_float() => {
                 let function = maths::Function::new(name, ty);
                 let arguments: Vec<_> =
-                    operands.iter().map(|it| self.code.op(format!("mov.{bits}"), ty, &[it])).collect();
+                    operands.iter().map(|operand| self.code.op(format!("mov.{bits}"), ty, &[operand])).collect();
                 self.code.line(format!("call ({}), {function}, ({})", self.register(to), arguments.join(", ")));
                 self.functions.insert(function);
                 return;
@@ -62,8 +65,12 @@ impl Writer<'_> {
 
     /// Traps on signed overflow and on division by zero.
     fn check(&mut self, op: Alu, ty: Type, operands: &[String]) {
-        let (typed, bits, a, b) = (suffix(ty), untyped(ty), &*operands[0], &*operands[operands.len() - 1]);
-        let (least, divides) = (literal(ty, 1 << (8 * ty.bytes() - 1)), matches!(op, Alu::Div | Alu::DivUp | Alu::Rem));
+        let typed = suffix(ty);
+        let bits = untyped(ty);
+        let a = &*operands[0];
+        let b = &*operands[operands.len() - 1];
+        let least = literal(ty, 1 << (8 * ty.bytes() - 1));
+        let divides = matches!(op, Alu::Div | Alu::DivUp | Alu::Rem);
         if divides {
             self.trap_if(format!("setp.eq.{typed}"), &[b, "0"]);
         }
@@ -74,13 +81,14 @@ impl Writer<'_> {
             // The result's sign differs from the first operand's, and the operands' signs allow no such change.
             Alu::Add | Alu::Sub => {
                 let result = new(if op == Alu::Add { "add" } else { "sub" }, typed, &[a, b]);
-                let (first, second) =
-                    (new("xor", bits, &[a, &result]), new("xor", bits, &[if op == Alu::Add { &result } else { a }, b]));
+                let first = new("xor", bits, &[a, &result]);
+                let second = new("xor", bits, &[if op == Alu::Add { &result } else { a }, b]);
                 let both = new("and", bits, &[&first, &second]);
                 self.trap_if(format!("setp.lt.{typed}"), &[&both, "0"]);
             }
             Alu::Mul => {
-                let (low, high) = (new("mul.lo", typed, &[a, b]), new("mul.hi", typed, &[a, b]));
+                let low = new("mul.lo", typed, &[a, b]);
+                let high = new("mul.hi", typed, &[a, b]);
                 let sign = new("shr", typed, &[&low, "63"]);
                 self.trap_if(format!("setp.ne.{typed}"), &[&high, &sign]);
             }
@@ -94,7 +102,8 @@ impl Writer<'_> {
     }
 
     fn divide_up(&mut self, to: Register, ty: Type, a: &str, b: &str) {
-        let (typed, code) = (suffix(ty), &mut self.code);
+        let typed = suffix(ty);
+        let code = &mut self.code;
         let [quotient, remainder] = ["div", "rem"].map(|name| code.op(format!("{name}.{typed}"), ty, &[a, b]));
         let signs = code.op(format!("xor.{}", untyped(ty)), ty, &[a, b]);
         let is_positive = code.op(format!("setp.ge.{typed}"), Type::Pred, &[&signs, "0"]);
@@ -105,16 +114,15 @@ impl Writer<'_> {
 
     /// As Rust's `as`, which gives 0 for a NaN.
     fn convert(&mut self, to: Register, from: Type, value: &str) {
-        let (ty, code) = (self.kernel.registers[to.0], &mut self.code);
+        let ty = self.kernel.registers[to.0];
+        let code = &mut self.code;
         let types = format!("{}.{}", suffix(ty), suffix(from));
         let converted = match (from, ty) {
             (Type::Pred, _) => code.op(format!("selp.{}", suffix(ty)), ty, &["1", "0", value]),
             _ if from.is_float() == ty.is_float() && from.bytes() == ty.bytes() => value.to_owned(),
             _ if from.is_float() && ty.is_integer() => {
-                let (whole, is_nan) = (
-                    code.op(format!("cvt.rzi.{types}"), ty, &[value]),
-                    code.op(format!("setp.nan.{}", suffix(from)), Type::Pred, &[value, value]),
-                );
+                let whole = code.op(format!("cvt.rzi.{types}"), ty, &[value]);
+                let is_nan = code.op(format!("setp.nan.{}", suffix(from)), Type::Pred, &[value, value]);
                 code.op(format!("selp.{}", suffix(ty)), ty, &["0", &whole, &is_nan])
             }
             _ if ty.is_float() && from != Type::F32 => code.op(format!("cvt.rn.{types}"), ty, &[value]),

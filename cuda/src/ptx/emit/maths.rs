@@ -52,12 +52,15 @@ impl fmt::Display for Function {
 /// The definitions of these functions.
 pub fn library(functions: &BTreeSet<Function>) -> String {
     let mut text = String::new();
-    if functions.iter().any(|it| matches!(&*it.name, "sin" | "cos")) {
-        text += &format!(".const .u32 two_over_pi$[] = {{{}}};\n", TWO_OVER_PI.map(|it| format!("{it:#x}")).join(", "));
+    if functions.iter().any(|function| matches!(&*function.name, "sin" | "cos")) {
+        text +=
+            &format!(".const .u32 two_over_pi$[] = {{{}}};\n", TWO_OVER_PI.map(|word| format!("{word:#x}")).join(", "));
     }
     for function in functions {
-        let (ty, code) = (if function.is_double { Type::F64 } else { Type::F32 }, RefCell::new(Code::default()));
-        let (bits, start) = (untyped(ty), Value { code: &code, ty, number: 0 });
+        let ty = if function.is_double { Type::F64 } else { Type::F32 };
+        let code = RefCell::new(Code::default());
+        let bits = untyped(ty);
+        let start = Value { code: &code, ty, number: 0 };
         let x = start.op(format!("mov.{bits}"), ty, &[&"%x"]);
         let result = match &*function.name {
             "exp" => exp(x),
@@ -121,7 +124,8 @@ impl Value<'_> {
     }
 
     fn op(self, opcode: impl fmt::Display, ty: Type, operands: &[&dyn fmt::Display]) -> Self {
-        let (mut code, operands) = (self.code.borrow_mut(), Vec::from_iter(operands.iter().map(ToString::to_string)));
+        let mut code = self.code.borrow_mut();
+        let operands = Vec::from_iter(operands.iter().map(ToString::to_string));
         code.op(opcode, ty, &Vec::from_iter(operands.iter().map(String::as_str)));
         Self { ty, number: code.registers - 1, ..self }
     }
@@ -184,7 +188,7 @@ impl Value<'_> {
     /// By Horner's rule, from the constant term on.
     fn polynomial(self, coefficients: &[f64]) -> Self {
         let (&last, rest) = coefficients.split_last().unwrap_or((&0.0, &[]));
-        rest.iter().rev().fold(self.constant(last), |sum, &it| self * sum + it)
+        rest.iter().rev().fold(self.constant(last), |sum, &coefficient| self * sum + coefficient)
     }
 
     /// The integer type of its size, the bits of its fraction, and its exponent's bias.
@@ -205,7 +209,7 @@ fn exp(x: Value<'_>) -> Value<'_> {
         4.138_136_797_057_238_5e-8,
     ];
     let ([ln2_high, ln2_low], terms) =
-        x.pick(&single[..], &double).split_first_chunk().map_or(([0.0; 2], &[][..]), |it| (*it.0, it.1));
+        x.pick(&single[..], &double).split_first_chunk().map_or(([0.0; 2], &[][..]), |(ln2, terms)| (*ln2, terms));
     let [tiny, half_ln2, three_halves_ln2, overflow, underflow] = x.pick(
         [0x3900_0000, 0x3eb1_7218, 0x3f85_1592, 0x42b1_7217, 0x42cf_f1b4],
         [
@@ -216,17 +220,20 @@ fn exp(x: Value<'_>) -> Value<'_> {
             0x4087_4910_d52d_3051,
         ],
     );
-    let (size, one) = (x.unary("abs"), x.with("copysign", x.constant(1.0)));
+    let size = x.unary("abs");
+    let one = x.with("copysign", x.constant(1.0));
     let rounded = (x * std::f64::consts::LOG2_E + one * 0.5).convert(".rzi", x.ty);
     let k = size.exceeds(three_halves_ln2).choose(rounded, size.exceeds(half_ln2).choose(one, x.constant(0.0)));
-    let (high, low) = (x - k * ln2_high, k * ln2_low);
+    let high = x - k * ln2_high;
+    let low = k * ln2_low;
     let r = high - low;
     let c = r - r * r * (r * r).polynomial(terms);
     let y = r * c / (x.constant(2.0) - c) - low + high + 1.0;
     // In two steps, since the whole power of two may be out of range.
     let (integer, fraction, bias) = x.format();
     let k = k.convert(".rzi", integer);
-    let (half, power) = (k.with("shr", 1), |it: Value<'_>| it.with("add", bias).with("shl", fraction).number);
+    let half = k.with("shr", 1);
+    let power = |exponent: Value<'_>| exponent.with("add", bias).with("shl", fraction).number;
     let scaled = y * Value { number: power(half), ..x } * Value { number: power(k - half), ..x };
     let inside = size.exceeds(tiny).choose(scaled, x + 1.0);
     x.exceeds(overflow)
@@ -252,18 +259,21 @@ fn log(x: Value<'_>) -> Value<'_> {
     let k = bits.with("shr", fraction).with("sub", bias).convert(".rn", x.ty);
     let k = is_subnormal.choose(k - f64::from(boost), k);
     let f = bits.with("and", (1u64 << fraction) - 1).with("add", root_half).viewed_as(x.ty) - 1.0;
-    let (s, half_square) = (f / (f + 2.0), f * 0.5 * f);
-    let (z, w) = (s * s, (s * s) * (s * s));
+    let s = f / (f + 2.0);
+    let half_square = f * 0.5 * f;
+    let z = s * s;
+    let w = (s * s) * (s * s);
     let r = z * w.polynomial(odd) + w * w.polynomial(even);
     let inside = s * (half_square + r) + k * ln2_low - half_square + f + k * ln2_high;
-    let [zero, infinity] = [0.0, f64::INFINITY].map(|it| x.constant(it));
+    let [zero, infinity] = [0.0, f64::INFINITY].map(|value| x.constant(value));
     let outside = x.is("eq", zero).choose(infinity.unary("neg"), x.constant(f64::NAN));
     x.is("gt", zero).choose(x.is("lt", infinity).choose(inside, x), outside)
 }
 
 /// Each difference is exact, since what is taken away is at least half of what is left.
 fn remainder<'c>(x: Value<'c>, y: Value<'c>) -> Value<'c> {
-    let (divisor, left) = (y.unary("abs"), x.unary("abs"));
+    let divisor = y.unary("abs");
+    let left = x.unary("abs");
     let is_defined = left.is("lt", x.constant(f64::INFINITY)).with("and", divisor.is("gt", x.constant(0.0)));
     left.set(is_defined.choose(left, x.constant(f64::NAN)));
     let part = divisor.unary("mov");
@@ -290,7 +300,8 @@ fn sine(x: Value<'_>, is_cosine: bool) -> Value<'_> {
     x.line(format!("@!{} bra $reduced", size.exceeds(x.pick(0x4dc9_0fda, 0x4139_21fa_ffff_ffff))));
     reduced.into_iter().zip(reduce_huge(wide, x.pick(3, 4))).for_each(|(old, new)| old.set(new));
     x.label("$reduced");
-    let (z, w) = (y * y, (y * y) * (y * y));
+    let z = y * y;
+    let w = (y * y) * (y * y);
     let (sin, cos) = if x.ty == Type::F32 {
         let sin = y
             + z * y * z.polynomial(&[-0.166_666_666_416_265_24, 0.008_333_329_385_889_463])
@@ -300,7 +311,8 @@ fn sine(x: Value<'_>, is_cosine: bool) -> Value<'_> {
             + w * z * z.polynomial(&[-0.001_388_676_377_460_993, 2.439_044_879_627_741e-5]);
         (sin.convert(".rn", x.ty), cos.convert(".rn", x.ty))
     } else {
-        let (first, v) = (-0.166_666_666_666_666_32, z * y);
+        let first = -0.166_666_666_666_666_32;
+        let v = z * y;
         let r = z.polynomial(&[0.008_333_333_333_322_49, -0.000_198_412_698_298_579_5, 2.755_731_370_707_006_8e-6])
             + z * w * z.polynomial(&[-2.505_076_025_340_686_3e-8, 1.589_690_995_211_55e-10]);
         let sin = size
@@ -309,7 +321,8 @@ fn sine(x: Value<'_>, is_cosine: bool) -> Value<'_> {
         let r = z * z.polynomial(&[0.041_666_666_666_666_6, -0.001_388_888_888_887_411, 2.480_158_728_947_673e-5])
             + w * w
                 * z.polynomial(&[-2.755_731_435_139_066_3e-7, 2.087_572_321_298_175e-9, -1.135_964_755_778_819_5e-11]);
-        let (one, half) = (x.constant(1.0), z * 0.5);
+        let one = x.constant(1.0);
+        let half = z * 0.5;
         (sin, one - half + (one - (one - half) - half + (z * r - y * tail)))
     };
     let turns = turns.convert(".rzi", Type::S32).with("add", u8::from(is_cosine));
@@ -323,8 +336,10 @@ fn sine(x: Value<'_>, is_cosine: bool) -> Value<'_> {
 
 /// How many of the limits a number exceeds, and whether it exceeds the last.
 fn count_beyond<'c>(size: Value<'c>, like: Value<'c>, limits: [u64; 5]) -> (Value<'c>, Value<'c>) {
-    let counted = limits[..4].iter().fold(like.constant(0.0), |count, &it| size.exceeds(it).choose(count + 1.0, count));
-    let (is_far, nearest) = (size.exceeds(limits[4]), (like * std::f64::consts::FRAC_2_PI).convert(".rni", like.ty));
+    let counted =
+        limits[..4].iter().fold(like.constant(0.0), |count, &limit| size.exceeds(limit).choose(count + 1.0, count));
+    let is_far = size.exceeds(limits[4]);
+    let nearest = (like * std::f64::consts::FRAC_2_PI).convert(".rni", like.ty);
     (is_far.choose(nearest, counted), is_far)
 }
 
@@ -337,9 +352,11 @@ fn reduce_single<'c>(size: Value<'c>, x: Value<'c>) -> Reduced<'c> {
 /// Takes away π / 2 in up to three parts, while the difference has lost too many bits.
 fn reduce_double(x: Value<'_>) -> Reduced<'_> {
     let limits = [0x3fe9_21fb, 0x4002_d97c, 0x400f_6a7a, 0x4015_fdbc, 0x401c_463b].map(|high| high << 32 | 0xffff_ffff);
-    let ((turns, is_far), high) = (count_beyond(x, x, limits), x.viewed_as(Type::S64).with("shr", 32));
+    let (turns, is_far) = count_beyond(x, x, limits);
+    let high = x.viewed_as(Type::S64).with("shr", 32);
     let is_close = high.with("and", 0xf_ffff).is("eq", 0x9_21fb).with("or", high.is("eq", 0x4012_d97c));
-    let (mut rest, mut error) = (x - turns * 1.570_796_326_734_125_6, turns * 6.077_100_506_506_192e-11);
+    let mut rest = x - turns * 1.570_796_326_734_125_6;
+    let mut error = turns * 6.077_100_506_506_192e-11;
     let mut refines = is_far.with("or", is_close);
     let parts = [
         (16, 6.077_100_506_303_966e-11, 2.022_266_248_795_950_6e-21),
@@ -374,13 +391,16 @@ fn reduce_huge(x: Value<'_>, terms: usize) -> Reduced<'_> {
     });
     let at = skipped.with("shl", 2) + x.op("mov.u64", Type::U64, &[&"two_over_pi$"]);
     let table = Vec::from_iter(
-        (0..terms + 6).map(|it| x.op("ld.const.u32", Type::U32, &[&format!("[{at}+{}]", 4 * it)]).convert(".rn", x.ty)),
+        (0..terms + 6)
+            .map(|word| x.op("ld.const.u32", Type::U32, &[&format!("[{at}+{}]", 4 * word)]).convert(".rn", x.ty)),
     );
-    let mut sums = Vec::from_iter(table.windows(3).map(|it| own[0] * it[2] + own[1] * it[1] + own[2] * it[0]));
+    let mut sums =
+        Vec::from_iter(table.windows(3).map(|window| own[0] * window[2] + own[1] * window[1] + own[2] * window[0]));
 
-    let (zero, rough) = (x.constant(0.0), fraction(&sums[..=terms], unit).digits);
+    let zero = x.constant(0.0);
+    let rough = fraction(&sums[..=terms], unit).digits;
     let mut wanted = vec![(rough[0] + rough[1]).is("eq", zero)];
-    (2..4).for_each(|it| wanted.push(wanted[it - 2].with("and", rough[it].is("eq", zero))));
+    (2..4).for_each(|position| wanted.push(wanted[position - 2].with("and", rough[position].is("eq", zero))));
     sums[terms + 1..].iter_mut().zip(&wanted).for_each(|(sum, is_wanted)| *sum = is_wanted.choose(*sum, zero));
     let Fraction { turns, sign, digits } = fraction(&sums, unit);
 
@@ -388,9 +408,12 @@ fn reduce_huge(x: Value<'_>, terms: usize) -> Reduced<'_> {
         digits[..=last].iter().rev().zip(&HALF_PI[..=terms]).fold(zero, |sum, (&digit, &part)| sum + digit * part)
     };
     let mut columns = Vec::from_iter((0..digits.len()).map(column));
-    columns[terms + 2..].iter_mut().zip(&wanted).for_each(|(it, is_wanted)| *it = is_wanted.choose(*it, zero));
-    let high = columns.iter().rev().fold(zero, |sum, &it| sum + it);
-    [turns, high * sign, columns.iter().fold(high.unary("neg"), |sum, &it| sum + it) * sign]
+    columns[terms + 2..]
+        .iter_mut()
+        .zip(&wanted)
+        .for_each(|(column, is_wanted)| *column = is_wanted.choose(*column, zero));
+    let high = columns.iter().rev().fold(zero, |sum, &column| sum + column);
+    [turns, high * sign, columns.iter().fold(high.unary("neg"), |sum, &column| sum + column) * sign]
 }
 
 /// The nearest whole number, and the distance from that as digits, each times its own unit.
@@ -402,18 +425,23 @@ struct Fraction<'c> {
 
 /// Carries through the columns of a long product, whose first counts in `unit`s.
 fn fraction<'c>(sums: &[Value<'c>], unit: Value<'c>) -> Fraction<'c> {
-    let floor = |it: Value<'c>| it.convert(".rmi", it.ty);
-    let (zero, one, radix_of) =
-        (unit.constant(0.0), unit.constant(1.0), |place: usize| unit * RADIX.powi(1 - place as i32));
-    let (mut carry, mut digits) = (zero, Vec::new());
+    let floor = |value: Value<'c>| value.convert(".rmi", value.ty);
+    let zero = unit.constant(0.0);
+    let one = unit.constant(1.0);
+    let radix_of = |place: usize| unit * RADIX.powi(1 - place as i32);
+    let mut carry = zero;
+    let mut digits = Vec::new();
     for (place, &sum) in sums.iter().enumerate().skip(1).rev() {
         let total = sum + carry;
         carry = floor(total / RADIX);
         digits.push((total - carry * RADIX) * radix_of(place + 1));
     }
-    let (whole, last) = ((sums[0] + carry) * unit, digits.len() - 1);
-    let (whole, spilt) = (whole - floor(whole / 8.0) * 8.0, floor(digits[last]));
-    let (mut top, mut borrow) = (whole - floor(whole), zero);
+    let whole = (sums[0] + carry) * unit;
+    let last = digits.len() - 1;
+    let whole = whole - floor(whole / 8.0) * 8.0;
+    let spilt = floor(digits[last]);
+    let mut top = whole - floor(whole);
+    let mut borrow = zero;
     digits[last] = digits[last] - spilt;
     let rounds_up = (top + digits[last]).is("ge", unit.constant(0.5));
     for (place, digit) in (1..sums.len()).rev().zip(&mut digits) {

@@ -113,9 +113,9 @@ impl Writer<'_> {
         let mut located = self.buffers[base.buffers()[0]].clone();
         let Base::Chosen { register, among } = base else { return located };
         for &buffer in &among[1..] {
-            let is_it = self.code.op("setp.eq.u32", Type::Pred, &[&self.register(*register), &buffer.to_string()]);
+            let is_chosen = self.code.op("setp.eq.u32", Type::Pred, &[&self.register(*register), &buffer.to_string()]);
             let mut pick = |ty, new: &String, old: &mut String| {
-                *old = self.code.op(format!("selp.{}", untyped(ty)), ty, &[new, old, &is_it])
+                *old = self.code.op(format!("selp.{}", untyped(ty)), ty, &[new, old, &is_chosen])
             };
             let other = &self.buffers[buffer];
             pick(Type::U64, &other.start, &mut located.start);
@@ -127,13 +127,15 @@ impl Writer<'_> {
 
     /// The cell's address, once its indices have been checked, and its flag has been set or checked.
     fn cell(&mut self, address: &Address, is_store: bool) -> String {
-        let (buffer, located, mut offset) =
-            (self.kernel.buffer(&address.base), self.chosen(&address.base), None::<String>);
+        let buffer = self.kernel.buffer(&address.base);
+        let located = self.chosen(&address.base);
+        let mut offset = None::<String>;
         for (&index, extent) in address.indices.iter().zip(&located.extents) {
             let index = self.value(index);
             self.trap_if("setp.ge.u32", &[&index, extent]);
-            offset =
-                Some(offset.map_or(index.clone(), |it| self.code.op("mad.lo.u32", Type::U32, &[&it, extent, &index])));
+            offset = Some(
+                offset.map_or(index.clone(), |outer| self.code.op("mad.lo.u32", Type::U32, &[&outer, extent, &index])),
+            );
         }
         let offset = offset.unwrap_or_default();
         if let Some((space, flags)) = &located.flags {
@@ -168,9 +170,11 @@ impl Writer<'_> {
 
     pub(super) fn access(&mut self, op: &Op, values: &[&str]) {
         let Some(base) = op.base() else { return };
-        let (buffer, at) =
-            (self.kernel.buffer(base), op.address().map(|it| self.cell(it, matches!(op, Op::Store { .. }))));
-        let (space, ty, at) = (space_name(buffer.space), buffer.element, at.unwrap_or_default());
+        let buffer = self.kernel.buffer(base);
+        let at = op.address().map(|address| self.cell(address, matches!(op, Op::Store { .. })));
+        let space = space_name(buffer.space);
+        let ty = buffer.element;
+        let at = at.unwrap_or_default();
         let result = match *op {
             Op::Store { .. } => return self.store(space, ty, &at, values[0]),
             Op::Load { .. } => self.load(space, ty, &at),
@@ -181,17 +185,20 @@ impl Writer<'_> {
                 self.trap_if("setp.ge.u32", &[values[0], &buffer.rank.to_string()]);
                 let first = extents.next().unwrap_or_default().1;
                 extents.fold(first, |old, (axis, new)| {
-                    let is_it = self.code.op("setp.eq.u32", Type::Pred, &[values[0], &axis.to_string()]);
-                    self.code.op("selp.b32", Type::U32, &[&new, &old, &is_it])
+                    let is_chosen = self.code.op("setp.eq.u32", Type::Pred, &[values[0], &axis.to_string()]);
+                    self.code.op("selp.b32", Type::U32, &[&new, &old, &is_chosen])
                 })
             }
         };
-        op.target().into_iter().for_each(|to| self.assign(to, &result));
+        if let Some(to) = op.target() {
+            self.assign(to, &result);
+        }
     }
 
     /// All threads see Heddle's atomics in one order, which takes a fence. An accumulation is seen by none.
     fn atomic(&mut self, (op, gives_old): (Update, bool), space: &str, ty: Type, at: &str, values: &[&str]) -> String {
-        let (opcode, at) = (update_name(op, ty), format!("[{at}]"));
+        let opcode = update_name(op, ty);
+        let at = format!("[{at}]");
         let operands = [&[&*at], values].concat();
         if !gives_old && !matches!(op, Update::Exch | Update::Cas | Update::Load) {
             self.code.line(format!("red.{space}.{opcode} {}", operands.join(", ")));

@@ -41,8 +41,11 @@ pub fn emit(
     room: Room,
     locate: impl Fn(usize, Site) -> Option<SourceLine>,
 ) -> Result<Emitted, Invalid> {
-    let (mut names, mut entries, mut bodies) = (HashSet::new(), Vec::new(), String::new());
-    let (mut functions, mut files) = (BTreeSet::new(), Vec::new());
+    let mut names = HashSet::new();
+    let mut entries = Vec::new();
+    let mut bodies = String::new();
+    let mut functions = BTreeSet::new();
+    let mut files = Vec::new();
     for (position, kernel) in kernels.iter().enumerate() {
         kernel.validate()?;
         if kernel.ptx.is_some() {
@@ -58,10 +61,13 @@ pub fn emit(
         bodies += &layout.module_variables();
         writer.blocks(|site| {
             let SourceLine { file, line, column } = locate(position, site)?;
-            files.extend((!files.contains(&file)).then(|| file.clone()));
-            Some(format!(".loc {} {line} {column}", 1 + files.iter().position(|it| *it == file)?))
+            if !files.contains(&file) {
+                files.push(file.clone());
+            }
+            Some(format!(".loc {} {line} {column}", 1 + files.iter().position(|known| *known == file)?))
         });
-        let ([x, y, z], parameters) = (kernel.threads, parameters.join(",\n  "));
+        let [x, y, z] = kernel.threads;
+        let parameters = parameters.join(",\n  ");
         _ = write!(
             bodies,
             "\n.visible .entry {name}(\n  {parameters}\n)\n.reqntid {x}, {y}, {z}\n{}",
@@ -72,10 +78,14 @@ pub fn emit(
     }
     let mut text = ".version 6.4\n.target sm_70\n.address_size 64\n".to_owned();
     for (number, file) in (1..).zip(&files) {
-        let is_safe = |it: char| it.is_ascii() && !it.is_control() && it != '"';
-        _ = writeln!(text, ".file {number} \"{}\"", file.replace('\\', "/").replace(|it| !is_safe(it), "?"));
+        let is_safe = |character: char| character.is_ascii() && !character.is_control() && character != '"';
+        _ = writeln!(
+            text,
+            ".file {number} \"{}\"",
+            file.replace('\\', "/").replace(|character| !is_safe(character), "?")
+        );
     }
-    if entries.iter().any(|it| it.1 > 0) {
+    if entries.iter().any(|&(_, dynamic_bytes)| dynamic_bytes > 0) {
         _ = writeln!(text, ".extern .shared .align 8 .b8 {}[];", layout::DYNAMIC);
     }
     Ok(Emitted { text: text + &maths::library(&functions) + &bodies, entries })
@@ -83,8 +93,8 @@ pub fn emit(
 
 /// Every name of the emitter's own has a `$`, so none of these is one.
 fn identifier(name: &str) -> String {
-    let name = name.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
-    let is_plain = name.starts_with(|it: char| it.is_ascii_alphabetic())
+    let name = name.replace(|character: char| !character.is_ascii_alphanumeric(), "_");
+    let is_plain = name.starts_with(|first: char| first.is_ascii_alphabetic())
         && !["WARP_SZ", "function_name", "inlined_at"].contains(&&*name);
     if is_plain { name } else { format!("k{name}") }
 }
@@ -159,14 +169,22 @@ struct Writer<'k> {
 
 impl<'k> Writer<'k> {
     fn new(kernel: &'k Kernel, checks: bool) -> Self {
-        let (code, (preset, buffers, functions)) =
-            (Code { text: String::new(), registers: kernel.registers.len() }, Default::default());
-        Self { kernel, checks, code, preset, buffers, functions, holders: None }
+        let code = Code { text: String::new(), registers: kernel.registers.len() };
+        Self {
+            kernel,
+            checks,
+            code,
+            preset: Default::default(),
+            buffers: Default::default(),
+            functions: Default::default(),
+            holders: None,
+        }
     }
 
     /// Gives the declarations of the parameters.
     fn prologue(&mut self, layout: &layout::Layout) -> Vec<String> {
-        let (kernel, mut parameters) = (self.kernel, Vec::new());
+        let kernel = self.kernel;
+        let mut parameters = Vec::new();
         self.locate_buffers(layout, &mut parameters);
         for (position, (name, ty)) in kernel.params.iter().enumerate() {
             let value = self.parameter(&mut parameters, name, *ty);
@@ -186,8 +204,8 @@ impl<'k> Writer<'k> {
 
     /// Declares a parameter and loads it.
     fn parameter(&mut self, parameters: &mut Vec<String>, name: &str, ty: Type) -> String {
-        let (name, stored) =
-            (format!("{}${}", identifier(name), parameters.len()), if ty == Type::Pred { "u8" } else { suffix(ty) });
+        let name = format!("{}${}", identifier(name), parameters.len());
+        let stored = if ty == Type::Pred { "u8" } else { suffix(ty) };
         parameters.push(format!(".param .{stored} {name}"));
         self.load("param", ty, &name)
     }
@@ -209,19 +227,19 @@ impl<'k> Writer<'k> {
 
     /// The thread's number in its block.
     fn thread(&mut self) -> String {
-        let ([x, y, z], [width, height, _]) =
-            ([0, 1, 2].map(|it| self.special(Special::Thread(it))), self.kernel.threads);
+        let [x, y, z] = [0, 1, 2].map(|axis| self.special(Special::Thread(axis)));
+        let [width, height, _] = self.kernel.threads;
         let row = self.code.op("mad.lo.u32", Type::U32, &[&z, &height.to_string(), &y]);
         self.code.op("mad.lo.u32", Type::U32, &[&row, &width.to_string(), &x])
     }
 
-    fn register(&self, it: Register) -> String {
-        register(self.kernel.registers[it.0], it.0)
+    fn register(&self, Register(number): Register) -> String {
+        register(self.kernel.registers[number], number)
     }
 
     fn value(&mut self, operand: Operand) -> String {
         match operand {
-            Operand::Register(it) => self.register(it),
+            Operand::Register(register) => self.register(register),
             Operand::Immediate(Type::Pred, bits) => self.code.op("setp.ne.u32", Type::Pred, &[&bits.to_string(), "0"]),
             Operand::Immediate(ty, bits) => literal(ty, bits),
             Operand::Extent { buffer, axis } => self.buffers[buffer].extents[usize::from(axis)].clone(),
@@ -241,7 +259,8 @@ impl<'k> Writer<'k> {
     }
 
     fn blocks(&mut self, mut location: impl FnMut(Site) -> Option<String>) {
-        let (kernel, mut shown) = (self.kernel, None);
+        let kernel = self.kernel;
+        let mut shown = None;
         let mut locate = |code: &mut Code, site| {
             let new = location(site);
             if let Some(text) = new.as_ref().filter(|_| new != shown) {
@@ -259,7 +278,8 @@ impl<'k> Writer<'k> {
             let to = match block.end {
                 End::Jump(to) => to,
                 End::Branch { condition, then, otherwise } => {
-                    let (condition, falls) = (self.value(condition), then == number + 1);
+                    let condition = self.value(condition);
+                    let falls = then == number + 1;
                     self.code.line(if falls {
                         format!("@!{condition} bra $B{otherwise}")
                     } else {
@@ -277,12 +297,14 @@ impl<'k> Writer<'k> {
                     number + 1
                 }
             };
-            (to != number + 1).then(|| self.code.line(format!("bra $B{to}")));
+            if to != number + 1 {
+                self.code.line(format!("bra $B{to}"));
+            }
         }
     }
 
     fn instruction(&mut self, op: &Op) {
-        let values: Vec<_> = op.values().into_iter().map(|it| self.value(it)).collect();
+        let values: Vec<_> = op.values().into_iter().map(|operand| self.value(operand)).collect();
         let values: Vec<_> = values.iter().map(String::as_str).collect();
         match *op {
             Op::Compute { op, to, ref operands } => self.compute(op, to, self.kernel.type_of(operands[0]), &values),
@@ -300,7 +322,9 @@ impl<'k> Writer<'k> {
 
     /// PTX takes a distance modulo 32, so the source lane is worked out here.
     fn shuffle(&mut self, mode: Shuffle, to: Register, value: &str, by: &str) {
-        let (ty, lane, code) = (self.kernel.registers[to.0], self.special(Special::Lane), &mut self.code);
+        let ty = self.kernel.registers[to.0];
+        let lane = self.special(Special::Lane);
+        let code = &mut self.code;
         let source = match mode {
             Shuffle::Index => code.op("and.b32", Type::U32, &[by, "31"]),
             _ => {
@@ -319,7 +343,8 @@ impl<'k> Writer<'k> {
             }
             4 => word(code, value),
             _ => {
-                let (whole, [low, high]) = (code.op("mov.b64", ty, &[value]), [(); 2].map(|()| code.fresh(Type::U32)));
+                let whole = code.op("mov.b64", ty, &[value]);
+                let [low, high] = [(); 2].map(|()| code.fresh(Type::U32));
                 code.line(format!("mov.b64 {{{low}, {high}}}, {whole}"));
                 let both = format!("{{{}, {}}}", word(code, &low), word(code, &high));
                 code.op("mov.b64", ty, &[&both])

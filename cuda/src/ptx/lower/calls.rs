@@ -14,7 +14,7 @@ use super::super::layout::Exit;
 use super::super::meaning::{self, Meaning};
 use super::super::syntax::{self, Function, Initial, Syntax, Variable};
 use super::super::types::{Modifiers, Ty};
-use super::names::{Scope, Symbol};
+use super::names::{Scope, Symbol, address_of_function};
 use super::{Lowerer, Lowering, constant};
 
 const MOST_NESTED: usize = 100;
@@ -45,19 +45,17 @@ pub struct Instance<'m> {
     reentries: Vec<[usize; 2]>,
 }
 
-/// It is in no buffer.
-pub fn address_of(function: usize) -> u64 {
-    16 * (function as u64 + 1)
-}
-
 fn callee(instruction: &syntax::Instruction) -> Option<&syntax::Operand> {
     let is_call = instruction.opcode.split('.').next() == Some("call");
-    instruction.operands.iter().find(|it| is_call && !matches!(it, syntax::Operand::List(_)))
+    instruction.operands.iter().find(|operand| is_call && !matches!(operand, syntax::Operand::List(_)))
 }
 
 /// The names that instructions other than calls take as values.
 fn mentioned(function: &Function) -> impl Iterator<Item = &String> {
-    let operands = function.instructions().filter(|it| callee(it).is_none()).flat_map(|it| &it.operands);
+    let operands = function
+        .instructions()
+        .filter(|instruction| callee(instruction).is_none())
+        .flat_map(|instruction| &instruction.operands);
     operands.filter_map(|operand| match operand {
         syntax::Operand::Name(name, _) | syntax::Operand::Indexed(name, _) => Some(name),
         _ => None,
@@ -66,15 +64,16 @@ fn mentioned(function: &Function) -> impl Iterator<Item = &String> {
 
 impl Calls {
     pub fn new(syntax: &Syntax) -> Self {
-        let initials = syntax.variables.values().flat_map(|it| &it.initialiser);
+        let initials = syntax.variables.values().flat_map(|variable| &variable.initialiser);
         let in_tables =
-            initials.filter_map(|it| if let Initial::Pointer { name, .. } = it { Some(name) } else { None });
+            initials.filter_map(|initial| if let Initial::Pointer { name, .. } = initial { Some(name) } else { None });
         let names = syntax.functions.iter().flat_map(mentioned).chain(in_tables);
-        let mut pointed_to: Vec<_> = names.filter_map(|it| syntax.function_named.get(it).copied()).collect();
+        let mut pointed_to: Vec<_> = names.filter_map(|name| syntax.function_named.get(name).copied()).collect();
         pointed_to.sort_unstable();
         pointed_to.dedup();
         // One more node stands for every call through a pointer.
-        let (mut graph, any) = (DiGraph::<(), ()>::new(), syntax.functions.len());
+        let mut graph = DiGraph::<(), ()>::new();
+        let any = syntax.functions.len();
         (0..=any).for_each(|_| _ = graph.add_node(()));
         let mut edge = |from, to| _ = graph.add_edge(NodeIndex::new(from), NodeIndex::new(to), ());
         pointed_to.iter().for_each(|&to| edge(any, to));
@@ -86,8 +85,11 @@ impl Calls {
             }
         }
         let mut is_recursive = vec![false; any + 1];
-        for cycle in kosaraju_scc(&graph).into_iter().filter(|it| it.len() > 1 || graph.contains_edge(it[0], it[0])) {
-            cycle.into_iter().for_each(|it| is_recursive[it.index()] = true);
+        for cycle in kosaraju_scc(&graph)
+            .into_iter()
+            .filter(|component| component.len() > 1 || graph.contains_edge(component[0], component[0]))
+        {
+            cycle.into_iter().for_each(|index| is_recursive[index.index()] = true);
         }
         Self { is_recursive, pointed_to }
     }
@@ -103,16 +105,17 @@ fn cells_of(variables: &[Variable]) -> u64 {
 }
 
 impl<'m> Lowerer<'m> {
-    fn instance(&mut self) -> &mut Instance<'m> {
+    pub(super) fn instance(&mut self) -> &mut Instance<'m> {
         self.instances.last_mut().expect("statements are in a function")
     }
 
     /// A part that copies between registers of any widths.
     pub(super) fn copy(&mut self, to: Register, from: Operand) {
-        let [source, target] = [self.kernel.type_of(from), self.kernel.registers[to.0]].map(|it| match it {
-            Type::Pred => Ty::PRED,
-            ty => Ty::unsigned(8 * ty.bytes()),
-        });
+        let [source, target] =
+            [self.kernel.type_of(from), self.kernel.registers[to.0]].map(|register_type| match register_type {
+                Type::Pred => Ty::PRED,
+                ty => Ty::unsigned(8 * ty.bytes()),
+            });
         let meaning = if source == target {
             Meaning::copy(target)
         } else {
@@ -135,9 +138,12 @@ impl<'m> Lowerer<'m> {
     }
 
     fn body(&mut self, function: usize) -> Lowering {
-        let (statements, site, text) = (&self.syntax.functions[function].body, self.site, self.text.clone());
-        statements.iter().enumerate().try_for_each(|(position, it)| self.statement(position, it))?;
-        (self.site, self.text) = (site, text);
+        let statements = &self.syntax.functions[function].body;
+        let site = self.site;
+        let text = self.text.clone();
+        statements.iter().enumerate().try_for_each(|(position, statement)| self.statement(position, statement))?;
+        self.site = site;
+        self.text = text;
         Ok(())
     }
 
@@ -167,21 +173,24 @@ impl<'m> Lowerer<'m> {
         Ok(cells)
     }
 
-    pub(super) fn call(&mut self, it: &'m syntax::Instruction, modifiers: &mut Modifiers<'_>) -> Lowering {
+    pub(super) fn call(&mut self, instruction: &'m syntax::Instruction, modifiers: &mut Modifiers<'_>) -> Lowering {
         use syntax::Operand::List;
         modifiers.has("uni");
-        let (results, callee, rest) = match &it.operands[..] {
+        let (results, callee, rest) = match &instruction.operands[..] {
             [List(results), callee, rest @ ..] => (&results[..], callee, rest),
             [callee, rest @ ..] => (&[][..], callee, rest),
             [] => return Err(self.invalid("a call names no function")),
         };
         let arguments = if let [List(arguments), ..] = rest { self.cells(arguments)? } else { Vec::new() };
-        let results =
-            self.cells(results)?.into_iter().map(|it| if let Operand::Register(it) = it { Some(it) } else { None });
+        let results = self
+            .cells(results)?
+            .into_iter()
+            .map(|cell| if let Operand::Register(register) = cell { Some(register) } else { None });
         let results =
             results.collect::<Option<Vec<_>>>().ok_or_else(|| self.invalid("a result must go to a register"))?;
-        let fits = |it: &Function| {
-            (cells_of(&it.parameters), cells_of(&it.results)) == (arguments.len() as u64, results.len() as u64)
+        let fits = |function: &Function| {
+            (cells_of(&function.parameters), cells_of(&function.results))
+                == (arguments.len() as u64, results.len() as u64)
         };
         if let Some(Symbol::Function(function)) = self.symbol_of(callee) {
             let declared = &self.syntax.functions[function];
@@ -190,11 +199,14 @@ impl<'m> Lowerer<'m> {
             }
             return self.call_function(function, &arguments, &results);
         }
-        let (pointer, after, syntax) = (self.source(callee, Ty::U64)?, self.new_node(), self.syntax);
+        let pointer = self.source(callee, Ty::U64)?;
+        let after = self.new_node();
+        let syntax = self.syntax;
         for function in self.calls.pointed_to.clone() {
             let declared = &syntax.functions[function];
             if fits(declared) && !declared.is_entry && !declared.body.is_empty() {
-                let (is_chosen, otherwise) = (self.is_equal(Ty::U64, pointer, address_of(function)), self.new_node());
+                let is_chosen = self.is_equal(Ty::U64, pointer, address_of_function(function));
+                let otherwise = self.new_node();
                 self.end_and_go_on(|next| Exit::Branch(is_chosen, [next, otherwise]), false);
                 self.call_function(function, &arguments, &results)?;
                 self.end(Exit::Jump(after), false, otherwise);
@@ -207,7 +219,7 @@ impl<'m> Lowerer<'m> {
 
     fn call_function(&mut self, function: usize, arguments: &[Operand], results: &[Register]) -> Lowering {
         let declared = &self.syntax.functions[function];
-        match (declared.name.as_str(), self.instances.iter().position(|it| it.function == function)) {
+        match (declared.name.as_str(), self.instances.iter().position(|open| open.function == function)) {
             (_, Some(instance)) => self.reenter(instance, arguments, results),
             _ if self.instances.len() > MOST_NESTED => {
                 return Err(self.unsupported(format!("a chain of over {MOST_NESTED} calls")));
@@ -238,8 +250,11 @@ impl<'m> Lowerer<'m> {
     }
 
     fn inline(&mut self, function: usize, arguments: &[Operand], results: &[Register]) -> Lowering {
-        let (declared, first_register) = (&self.syntax.functions[function], self.kernel.registers.len());
-        let (entry, exit, called_from) = (self.new_node(), self.new_node(), self.places[self.site.0].source.clone());
+        let declared = &self.syntax.functions[function];
+        let first_register = self.kernel.registers.len();
+        let entry = self.new_node();
+        let exit = self.new_node();
+        let called_from = self.places[self.site.0].source.clone();
         let resume = self.calls.is_recursive[function].then(|| self.kernel.register(Type::U32));
         let scopes = vec![Scope::default()];
         self.instances.push(Instance {
@@ -251,19 +266,23 @@ impl<'m> Lowerer<'m> {
             resume,
             ..Instance::default()
         });
-        let (parameters, own_results) = (self.formals(&declared.parameters)?, self.formals(&declared.results)?);
+        let parameters = self.formals(&declared.parameters)?;
+        let own_results = self.formals(&declared.results)?;
         self.copy_all(&parameters, arguments.iter().copied());
         self.copy_all(resume.as_slice(), [constant(Ty::U32, 0)]);
-        (self.instance().parameters, self.instance().results) = (parameters, own_results.clone());
+        self.instance().parameters = parameters;
+        self.instance().results = own_results.clone();
         self.end(Exit::Jump(entry), true, entry);
-        for parameter in
-            declared.parameters.iter().filter(|it| it.is("param") && mentioned(declared).any(|name| *name == it.name))
+        for parameter in declared
+            .parameters
+            .iter()
+            .filter(|parameter| parameter.is("param") && mentioned(declared).any(|name| *name == parameter.name))
         {
             self.spill_parameter(parameter)?;
         }
         self.body(function)?;
         self.end(Exit::Jump(exit), false, exit);
-        let reentries = self.instances.pop().map(|it| it.reentries).unwrap_or_default();
+        let reentries = self.instances.pop().map(|instance| instance.reentries).unwrap_or_default();
         for (number, [_, back]) in (1..).zip(&reentries) {
             let is_chosen = self.is_equal(Ty::U32, Operand::Register(resume.unwrap_or(self.depth)), number);
             self.end_and_go_on(|next| Exit::Branch(is_chosen, [*back, next]), false);
@@ -276,11 +295,17 @@ impl<'m> Lowerer<'m> {
     /// The node that starts the call is empty but for the saves that are put in later. The node that it returns to
     /// takes the results, and the restores go after that.
     fn reenter(&mut self, instance: usize, arguments: &[Operand], results: &[Register]) {
-        let (start, back, too_deep) = (self.new_node(), self.new_node(), self.new_node());
+        let start = self.new_node();
+        let back = self.new_node();
+        let too_deep = self.new_node();
         let callee = &mut self.instances[instance];
         callee.reentries.push([start, back]);
-        let (entry, resume, number) = (callee.entry, callee.resume, callee.reentries.len() as u64);
-        let (parameters, own_results, depth) = (callee.parameters.clone(), callee.results.clone(), self.depth);
+        let entry = callee.entry;
+        let resume = callee.resume;
+        let number = callee.reentries.len() as u64;
+        let parameters = callee.parameters.clone();
+        let own_results = callee.results.clone();
+        let depth = self.depth;
         let is_full = self.is_equal(Ty::U32, Operand::Register(depth), DEEPEST_RECURSION);
         self.end(Exit::Branch(is_full, [too_deep, start]), false, too_deep);
         self.emit(Action::TooDeep, Vec::new(), Vec::new(), false);
@@ -298,22 +323,27 @@ impl<'m> Lowerer<'m> {
         self.end_and_go_on(Exit::Jump, false);
     }
 
-    /// Saves each register of an instance that carries a value from one node to another.
+    /// Saves each register of an instance that carries a value from one node to another. A call ends its node, so a
+    /// register that is live across it is read in some node before that writes it, and saving all such is enough.
     fn save_across(&mut self, reentries: &[[usize; 2]], first_node: usize, first_register: usize) {
         let mut saved = Vec::new();
         for node in self.nodes[first_node..].iter().filter(|_| !reentries.is_empty()) {
-            let (mut written, condition) =
-                (HashSet::new(), if let Exit::Branch(on, _) = node.exit { vec![on] } else { Vec::new() });
-            for (operands, targets) in
-                node.instructions.iter().map(|it| (it.op.operands(), it.op.targets())).chain([(condition, Vec::new())])
+            let mut written = HashSet::new();
+            let condition = if let Exit::Branch(on, _) = node.exit { vec![on] } else { Vec::new() };
+            for (operands, targets) in node
+                .instructions
+                .iter()
+                .map(|instruction| (instruction.op.operands(), instruction.op.targets()))
+                .chain([(condition, Vec::new())])
             {
-                let read =
-                    operands.into_iter().filter_map(|it| if let Operand::Register(it) = it { Some(it) } else { None });
-                saved.extend(read.filter(|it| it.0 >= first_register && !written.contains(it)));
+                let read = operands.into_iter().filter_map(|operand| {
+                    if let Operand::Register(register) = operand { Some(register) } else { None }
+                });
+                saved.extend(read.filter(|register| register.0 >= first_register && !written.contains(register)));
                 written.extend(targets);
             }
         }
-        saved.sort_unstable_by_key(|it| it.0);
+        saved.sort_unstable_by_key(|register| register.0);
         saved.dedup();
         let site = self.site;
         let part = |action, targets, operands| Instruction {
@@ -321,14 +351,16 @@ impl<'m> Lowerer<'m> {
             op: Op::Foreign(Box::new(Foreign { action, targets, operands, text: None })),
         };
         for &[start, back] in reentries {
-            let pushes = saved.iter().map(|&it| part(Action::Push, Vec::new(), vec![Operand::Register(it)]));
+            let pushes =
+                saved.iter().map(|&register| part(Action::Push, Vec::new(), vec![Operand::Register(register)]));
             self.nodes[start].instructions.splice(..0, pushes);
             let returned = &mut self.nodes[back].instructions;
             let mark = returned
                 .iter()
-                .position(|it| matches!(&it.op, Op::Foreign(it) if it.action == Action::Nothing))
+                .position(|step| matches!(&step.op, Op::Foreign(step) if step.action == Action::Nothing))
                 .unwrap_or(0);
-            returned.splice(mark..=mark, saved.iter().rev().map(|&it| part(Action::Pop, vec![it], Vec::new())));
+            returned
+                .splice(mark..=mark, saved.iter().rev().map(|&register| part(Action::Pop, vec![register], Vec::new())));
         }
     }
 }

@@ -10,45 +10,53 @@ use super::super::types::{Modifiers, Ty};
 use super::{Lowerer, Lowering, constant};
 
 impl<'m> Lowerer<'m> {
-    pub(super) fn compute(&mut self, name: &str, it: &'m Instruction, modifiers: &mut Modifiers<'_>) -> Lowering {
+    pub(super) fn compute(
+        &mut self,
+        name: &str,
+        instruction: &'m Instruction,
+        modifiers: &mut Modifiers<'_>,
+    ) -> Lowering {
         let meaning = match name {
-            "mov" => return self.mov(it, modifiers),
-            "setp" | "set" => return self.compare(name == "set", it, modifiers),
-            "addc" | "subc" | "madc" => return self.carry(name, modifiers.has("cc"), it, modifiers),
-            "add" | "sub" | "mad" if modifiers.has("cc") => return self.carry(name, true, it, modifiers),
+            "mov" => return self.mov(instruction, modifiers),
+            "setp" | "set" => return self.compare(name == "set", instruction, modifiers),
+            "addc" | "subc" | "madc" => return self.carry(name, modifiers.has("cc"), instruction, modifiers),
+            "add" | "sub" | "mad" if modifiers.has("cc") => return self.carry(name, true, instruction, modifiers),
             "cvt" if modifiers.has("pack") => meaning::packing(modifiers),
             "cvt" => {
-                let [target, source] = [0, 1].map(|at| it.operands.get(at).and_then(|it| self.register_type(it)));
+                let [target, source] =
+                    [0, 1].map(|at| instruction.operands.get(at).and_then(|operand| self.register_type(operand)));
                 meaning::conversion(modifiers, target, source)
             }
             _ => meaning::of(name, modifiers),
         };
-        let meaning = meaning.ok_or_else(|| self.unknown(it))?;
-        self.understood(it, modifiers)?;
-        let (operands, to) = (self.sources(it, &meaning.operands)?, self.target(&it.operands[0], meaning.result)?);
+        let meaning = meaning.ok_or_else(|| self.unknown(instruction))?;
+        self.understood(instruction, modifiers)?;
+        let operands = self.sources(instruction, &meaning.operands)?;
+        let to = self.target(&instruction.operands[0], meaning.result)?;
         self.emit_meaning(meaning, to, operands, true);
         Ok(())
     }
 
     /// The operands after the first, if they are as many as the types.
-    pub(super) fn sources(&mut self, it: &Instruction, types: &[Ty]) -> Lowering<Vec<Operand>> {
-        if it.operands.len() != 1 + types.len() {
-            return Err(self.miscounted(it, 1 + types.len()));
+    pub(super) fn sources(&mut self, instruction: &Instruction, types: &[Ty]) -> Lowering<Vec<Operand>> {
+        if instruction.operands.len() != 1 + types.len() {
+            return Err(self.miscounted(instruction, 1 + types.len()));
         }
-        it.operands[1..].iter().zip(types).map(|(operand, &ty)| self.source(operand, ty)).collect()
+        instruction.operands[1..].iter().zip(types).map(|(operand, &ty)| self.source(operand, ty)).collect()
     }
 
-    fn mov(&mut self, it: &'m Instruction, modifiers: &mut Modifiers<'_>) -> Lowering {
-        let ty = modifiers.ty().ok_or_else(|| self.unknown(it))?;
+    fn mov(&mut self, instruction: &'m Instruction, modifiers: &mut Modifiers<'_>) -> Lowering {
+        let ty = modifiers.ty().ok_or_else(|| self.unknown(instruction))?;
         let count = modifiers.choice(&VECTORS);
-        let [to, from] = self.operands(it, modifiers)?;
+        let [to, from] = self.operands(instruction, modifiers)?;
         if let Some(count) = count {
             return self.move_vector(to, from, ty, count);
         }
         let sources = self.elements(from);
         let joins = sources.is_some();
         let Some(parts) = sources.or_else(|| self.elements(to)) else {
-            let (from, to) = (self.source(from, ty)?, self.target(to, ty)?);
+            let from = self.source(from, ty)?;
+            let to = self.target(to, ty)?;
             self.emit_meaning(Meaning::copy(ty), to, vec![from], true);
             return Ok(());
         };
@@ -57,15 +65,17 @@ impl<'m> Lowerer<'m> {
         }
         let part = Ty { bits: ty.bits / parts.len() as u32, class: super::super::types::Class::Bits };
         if joins {
-            let values = parts.iter().map(|it| self.source(it, part)).collect::<Lowering<_>>()?;
-            let joined =
-                move |bits: [u64; 4]| bits.into_iter().rev().fold(0u64, |all, it| all.unbounded_shl(part.bits) | it);
+            let values = parts.iter().map(|element| self.source(element, part)).collect::<Lowering<_>>()?;
+            let joined = move |bits: [u64; 4]| {
+                bits.into_iter().rev().fold(0u64, |all, piece| all.unbounded_shl(part.bits) | piece)
+            };
             let to = self.target(to, ty)?;
             self.emit_meaning(Meaning::scalar(ty, &[], Effort::Copy, joined), to, values, true);
         } else {
             let whole = self.source(from, ty)?;
             for (number, element) in (0..).zip(parts.iter()) {
-                let (to, field) = (self.target(element, part)?, meaning::field(ty, number * part.bits, part, part));
+                let to = self.target(element, part)?;
+                let field = meaning::field(ty, number * part.bits, part, part);
                 self.emit_meaning(Meaning { effort: Effort::Copy, ..field }, to, vec![whole], number == 0);
             }
         }
@@ -84,33 +94,44 @@ impl<'m> Lowerer<'m> {
         Ok(())
     }
 
-    fn carry(&mut self, name: &str, carries_out: bool, it: &'m Instruction, modifiers: &mut Modifiers<'_>) -> Lowering {
-        let [sum, carry] = meaning::carrying(name, modifiers).ok_or_else(|| self.unknown(it))?;
-        let mut operands = self.sources(it, &sum.operands[..sum.operands.len() - 1])?;
+    fn carry(
+        &mut self,
+        name: &str,
+        carries_out: bool,
+        instruction: &'m Instruction,
+        modifiers: &mut Modifiers<'_>,
+    ) -> Lowering {
+        let [sum, carry] = meaning::carrying(name, modifiers).ok_or_else(|| self.unknown(instruction))?;
+        let mut operands = self.sources(instruction, &sum.operands[..sum.operands.len() - 1])?;
         let first_carry = constant(Ty::U32, (name == "sub").into());
         operands.push(if name.ends_with('c') { Operand::Register(self.carry) } else { first_carry });
-        let (to, carried) =
-            (self.target(&it.operands[0], sum.result)?, carries_out.then(|| self.part(carry, operands.clone())));
+        let to = self.target(&instruction.operands[0], sum.result)?;
+        let carried = carries_out.then(|| self.part(carry, operands.clone()));
         self.emit_meaning(sum, to, operands, true);
-        carried.into_iter().for_each(|it| self.copy(self.carry, it));
+        if let Some(carried) = carried {
+            self.copy(self.carry, carried);
+        }
         Ok(())
     }
 
     /// `setp` gives a predicate, and perhaps its opposite. `set` gives a number. Of two halves, each has a result.
-    fn compare(&mut self, gives_number: bool, it: &'m Instruction, modifiers: &mut Modifiers<'_>) -> Lowering {
-        let (logic, flushes) = (meaning::logic(modifiers), modifiers.has("ftz"));
-        let (result, ty) = (if gives_number { modifiers.ty() } else { Some(Ty::PRED) }, modifiers.ty());
-        let ((result, ty), name) = result.zip(ty).zip(modifiers.take(Some)).ok_or_else(|| self.unknown(it))?;
+    fn compare(&mut self, gives_number: bool, instruction: &'m Instruction, modifiers: &mut Modifiers<'_>) -> Lowering {
+        let logic = meaning::logic(modifiers);
+        let flushes = modifiers.has("ftz");
+        let result = if gives_number { modifiers.ty() } else { Some(Ty::PRED) };
+        let ty = modifiers.ty();
+        let ((result, ty), name) = result.zip(ty).zip(modifiers.take(Some)).ok_or_else(|| self.unknown(instruction))?;
         let tests = [0, 1].map(|half| meaning::comparison(name, ty, flushes, half));
-        let [Some(low), Some(high)] = tests else { return Err(self.unknown(it)) };
-        self.understood(it, modifiers)?;
-        let operands = self.sources(it, &[ty, ty, Ty::PRED][..2 + usize::from(logic.is_some())])?;
-        let is_packed = ty.format().is_some_and(|it| it.bits() < ty.bits);
+        let [Some(low), Some(high)] = tests else { return Err(self.unknown(instruction)) };
+        self.understood(instruction, modifiers)?;
+        let operands = self.sources(instruction, &[ty, ty, Ty::PRED][..2 + usize::from(logic.is_some())])?;
+        let is_packed = ty.format().is_some_and(|format| format.bits() < ty.bits);
         let ordered =
             |test: &Comparison| if test.swaps { vec![operands[1], operands[0]] } else { operands[..2].to_vec() };
-        let to = &it.operands[0];
+        let to = &instruction.operands[0];
         if !gives_number && logic.is_none() && !low.negates && !matches!(to, syntax::Operand::Pair(_)) {
-            let (to, operands) = (self.target(to, result)?, ordered(&low));
+            let to = self.target(to, result)?;
+            let operands = ordered(&low);
             self.emit_meaning(low.test, to, operands, true);
             return Ok(());
         }
@@ -122,7 +143,8 @@ impl<'m> Lowerer<'m> {
         let wants_both = matches!(to, syntax::Operand::Pair(_)) || is_packed;
         let mut outcomes = Vec::new();
         for test in [low, second].into_iter().take(1 + usize::from(wants_both)) {
-            let (operands_in_order, negates) = (ordered(&test), test.negates);
+            let operands_in_order = ordered(&test);
+            let negates = test.negates;
             let mut outcome = self.part(test.test, operands_in_order);
             if negates {
                 outcome = self.part(Meaning::wrapping(Alu::Not, Ty::PRED, 1), vec![outcome]);
@@ -133,7 +155,7 @@ impl<'m> Lowerer<'m> {
         }
         let effort = Effort::Like(Alu::Lt, ty.ir());
         let targets = if let syntax::Operand::Pair(both) = to { &both[..] } else { std::slice::from_ref(to) };
-        let truth = result.format().map_or(result.mask(), |it| it.narrow(1.0, Round::Nearest));
+        let truth = result.format().map_or(result.mask(), |format| format.narrow(1.0, Round::Nearest));
         for (number, target) in targets.iter().enumerate() {
             let (meaning, operands) = match (gives_number, is_packed) {
                 (true, true) => {

@@ -28,15 +28,15 @@ struct Order {
 }
 
 fn scope(modifiers: &mut Modifiers<'_>) -> Scope {
-    let wide = ["gpu", "gl", "sys"].map(|it| (it, Scope::Device));
+    let wide = ["gpu", "gl", "sys"].map(|word| (word, Scope::Device));
     modifiers.choice(&wide).or_else(|| modifiers.choice(&[("cta", Scope::Block)])).unwrap_or(Scope::Device)
 }
 
 fn order(modifiers: &mut Modifiers<'_>) -> Order {
-    let (named, scope) =
-        (modifiers.one_of(&["weak", "volatile", "relaxed", "acquire", "release", "acq_rel"]), scope(modifiers));
+    let named = modifiers.one_of(&["weak", "volatile", "relaxed", "acquire", "release", "acq_rel"]);
+    let scope = scope(modifiers);
     Order {
-        is_strong: named.is_some_and(|it| it != "weak"),
+        is_strong: named.is_some_and(|word| word != "weak"),
         release: matches!(named, Some("release" | "acq_rel")).then_some(scope),
     }
 }
@@ -46,7 +46,7 @@ impl<'m> Lowerer<'m> {
     fn base<'o>(&self, operand: &'o syntax::Operand) -> Lowering<(&'o syntax::Operand, i64)> {
         match operand {
             syntax::Operand::Memory(inner) => {
-                Ok((inner, if let syntax::Operand::Name(_, it) = **inner { it } else { 0 }))
+                Ok((inner, if let syntax::Operand::Name(_, offset) = **inner { offset } else { 0 }))
             }
             syntax::Operand::Indexed(..) => Ok((operand, 0)),
             _ => Err(self.invalid("expected an address in square brackets")),
@@ -82,28 +82,34 @@ impl<'m> Lowerer<'m> {
     }
 
     fn release(&mut self, order: &Order) {
-        order.release.into_iter().for_each(|scope| self.emit(Action::Fence(scope), Vec::new(), Vec::new(), false));
+        if let Some(scope) = order.release {
+            self.emit(Action::Fence(scope), Vec::new(), Vec::new(), false);
+        }
     }
 
     pub(super) fn load_or_store(
         &mut self,
         is_store: bool,
-        it: &'m Instruction,
+        instruction: &'m Instruction,
         modifiers: &mut Modifiers<'_>,
     ) -> Lowering {
-        let (order, space, is_invariant) = (order(modifiers), modifiers.space(), !is_store && modifiers.has("nc"));
+        let order = order(modifiers);
+        let space = modifiers.space();
+        let is_invariant = !is_store && modifiers.has("nc");
         let is_parameter = modifiers.one_of(&["param", "param::entry", "param::func"]).is_some();
         modifiers.one_of(&CACHE_OPERATORS);
         while modifiers
-            .take(|it| ((it.starts_with("L1::") || it.starts_with("L2::")) && !it.ends_with("hint")).then_some(()))
+            .take(|word| {
+                ((word.starts_with("L1::") || word.starts_with("L2::")) && !word.ends_with("hint")).then_some(())
+            })
             .is_some()
         {}
         let count = modifiers.choice(&VECTORS).unwrap_or(1);
         let ty = modifiers
             .ty()
-            .filter(|it| it.bits >= 8 && it.bits / 8 * count <= 2 * WIDEST_ACCESS)
-            .ok_or_else(|| self.unknown(it))?;
-        let [first, second] = self.operands(it, modifiers)?;
+            .filter(|ty| ty.bits >= 8 && ty.bits / 8 * count <= 2 * WIDEST_ACCESS)
+            .ok_or_else(|| self.unknown(instruction))?;
+        let [first, second] = self.operands(instruction, modifiers)?;
         let (address, data) = if is_store { (first, second) } else { (second, first) };
         let elements = &*self.exact_elements(data, count)?;
         let (base, offset) = self.base(address)?;
@@ -112,8 +118,13 @@ impl<'m> Lowerer<'m> {
         {
             return Ok(());
         }
-        let (mut targets, mut values) = (Vec::new(), Vec::new());
-        let widest = elements.iter().map(|it| self.at_least(it, ty)).max_by_key(|it| it.bits).unwrap_or(ty);
+        let mut targets = Vec::new();
+        let mut values = Vec::new();
+        let widest = elements
+            .iter()
+            .map(|element| self.at_least(element, ty))
+            .max_by_key(|register| register.bits)
+            .unwrap_or(ty);
         for element in elements {
             if is_store {
                 let register = self.at_least(element, ty);
@@ -150,23 +161,37 @@ impl<'m> Lowerer<'m> {
         Ok(())
     }
 
-    pub(super) fn atomic(&mut self, gives_old: bool, it: &'m Instruction, modifiers: &mut Modifiers<'_>) -> Lowering {
-        let (order, space, _) = (order(modifiers), modifiers.space(), modifiers.has("noftz"));
+    pub(super) fn atomic(
+        &mut self,
+        gives_old: bool,
+        instruction: &'m Instruction,
+        modifiers: &mut Modifiers<'_>,
+    ) -> Lowering {
+        let order = order(modifiers);
+        let space = modifiers.space();
+        modifiers.has("noftz");
         let name = modifiers.one_of(&["add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas"]);
-        let (name, ty) = name.zip(modifiers.ty().filter(|it| it.bits >= 16)).ok_or_else(|| self.unknown(it))?;
-        let function = update(name, ty).ok_or_else(|| self.unknown(it))?;
-        self.understood(it, modifiers)?;
-        let (first, count) = (usize::from(gives_old), 1 + usize::from(name == "cas"));
-        if it.operands.len() != first + 1 + count {
-            return Err(self.miscounted(it, first + 1 + count));
+        let (name, ty) =
+            name.zip(modifiers.ty().filter(|ty| ty.bits >= 16)).ok_or_else(|| self.unknown(instruction))?;
+        let function = update(name, ty).ok_or_else(|| self.unknown(instruction))?;
+        self.understood(instruction, modifiers)?;
+        let first = usize::from(gives_old);
+        let count = 1 + usize::from(name == "cas");
+        if instruction.operands.len() != first + 1 + count {
+            return Err(self.miscounted(instruction, first + 1 + count));
         }
-        let values = it.operands[first + 1..].iter().map(|it| self.source(it, ty)).collect::<Lowering<_>>()?;
-        let targets = it.operands[..first].iter().map(|it| self.target(it, ty)).collect::<Lowering<_>>()?;
+        let values = instruction.operands[first + 1..]
+            .iter()
+            .map(|operand| self.source(operand, ty))
+            .collect::<Lowering<_>>()?;
+        let targets =
+            instruction.operands[..first].iter().map(|operand| self.target(operand, ty)).collect::<Lowering<_>>()?;
         let commutes = ty.bits == 32 && ty.format().is_none() && !matches!(name, "inc" | "dec" | "exch" | "cas");
         let commutes = commutes.then(|| format!("{name} {}", name.starts_with('m') && ty.is_signed()));
-        let verb = Verb::Update { function, commutes, flops: ty.format().map_or(0, |it| (ty.bits / it.bits()) as u8) };
+        let verb =
+            Verb::Update { function, commutes, flops: ty.format().map_or(0, |format| (ty.bits / format.bits()) as u8) };
         self.release(&order);
-        let pointer = self.pointer(&it.operands[first])?;
+        let pointer = self.pointer(&instruction.operands[first])?;
         self.access(Access { is_strong: true, ..Access::plain(verb, space, ty.bits / 8, 1) }, pointer, targets, values);
         Ok(())
     }
@@ -175,22 +200,25 @@ impl<'m> Lowerer<'m> {
     pub(super) fn address_operation(
         &mut self,
         name: &str,
-        it: &'m Instruction,
+        instruction: &'m Instruction,
         modifiers: &mut Modifiers<'_>,
     ) -> Lowering {
         let space = modifiers.space().or_else(|| modifiers.has("param").then_some(Space::Constant));
-        let (space, _) = (space.ok_or_else(|| self.unknown(it))?, modifiers.has("to"));
-        let ty = if name == "cvta" { modifiers.ty().filter(|it| it.bits >= 32) } else { Some(Ty::U64) };
-        let ty = ty.ok_or_else(|| self.unknown(it))?;
-        let [to, from] = self.operands(it, modifiers)?;
+        let space = space.ok_or_else(|| self.unknown(instruction))?;
+        modifiers.has("to");
+        let ty = if name == "cvta" { modifiers.ty().filter(|ty| ty.bits >= 32) } else { Some(Ty::U64) };
+        let ty = ty.ok_or_else(|| self.unknown(instruction))?;
+        let [to, from] = self.operands(instruction, modifiers)?;
         let from = self.source(from, ty)?;
         let meaning = if name == "cvta" {
             Meaning::copy(ty)
         } else {
             let spaces = self.variables.spaces.clone();
             Meaning::scalar(Ty::PRED, &[ty], Effort::Like(Alu::Lt, ty.ir()), move |[address, ..]| {
-                let near =
-                    spaces.get().and_then(|it| it.get(addresses::buffer(address))).filter(|_| address >> 32 == 0);
+                let near = spaces
+                    .get()
+                    .and_then(|spaces| spaces.get(addresses::buffer(address)))
+                    .filter(|_| address >> 32 == 0);
                 (near.copied().unwrap_or(Space::Global) == space).into()
             })
         };
@@ -200,18 +228,18 @@ impl<'m> Lowerer<'m> {
     }
 
     /// Memory here is always in order, so fences matter only to the sanitizer, and an asynchronous copy is done at once.
-    pub(super) fn hint(&mut self, name: &str, it: &'m Instruction, modifiers: &mut Modifiers<'_>) -> Lowering {
+    pub(super) fn hint(&mut self, name: &str, instruction: &'m Instruction, modifiers: &mut Modifiers<'_>) -> Lowering {
         let action = match name {
             "membar" | "fence" => {
                 let is_acquire = modifiers.one_of(&["sc", "acq_rel", "release", "acquire"]) == Some("acquire");
                 Some(scope(modifiers)).filter(|_| !is_acquire).map_or(Action::Nothing, Action::Fence)
             }
-            "cp" if !modifiers.has("async") => return Err(self.unknown(it)),
+            "cp" if !modifiers.has("async") => return Err(self.unknown(instruction)),
             "cp" if modifiers.one_of(&["commit_group", "wait_group", "wait_all"]).is_none() => {
-                return self.copy_to_shared(it, modifiers);
+                return self.copy_to_shared(instruction, modifiers);
             }
             _ => {
-                _ = (modifiers.space(), modifiers.ty(), modifiers.take(|it| it.starts_with('L').then_some(())));
+                _ = (modifiers.space(), modifiers.ty(), modifiers.take(|word| word.starts_with('L').then_some(())));
                 Action::Nothing
             }
         };

@@ -68,7 +68,8 @@ struct Lowerer<'m> {
 pub fn lower(syntax: &Syntax, entry: usize, machine: &Machine, call: Call) -> Lowering<Lowered> {
     let function = &syntax.functions[entry];
     let mut kernel = Kernel::new(symbols::plain(&function.name), call.threads);
-    let (carry, depth) = (kernel.register(Type::U32), kernel.register(Type::U32));
+    let carry = kernel.register(Type::U32);
+    let depth = kernel.register(Type::U32);
     let mut lowerer = Lowerer {
         syntax,
         machine,
@@ -98,9 +99,10 @@ pub fn lower(syntax: &Syntax, entry: usize, machine: &Machine, call: Call) -> Lo
     lowerer.fuse();
     lowerer.find_unused_loads();
     let Lowerer { mut kernel, variables, nodes, places, .. } = lowerer;
-    variables.spaces.get_or_init(|| kernel.buffers.iter().map(|it| it.space).collect());
+    variables.spaces.get_or_init(|| kernel.buffers.iter().map(|buffer| buffer.space).collect());
     let (blocks, ends) = layout::lay_out(nodes);
-    (kernel.blocks, kernel.ptx) = (blocks, Some(PtxDetails { bytes: variables.sizes, ends, sanitizes: call.sanitize }));
+    kernel.blocks = blocks;
+    kernel.ptx = Some(PtxDetails { bytes: variables.sizes, ends, sanitizes: call.sanitize });
     Ok(Lowered { kernel, places, memories: variables.memories, given })
 }
 
@@ -133,8 +135,11 @@ impl<'m> Lowerer<'m> {
     /// Ends the open node, by the instruction in hand if `counts`, and opens another.
     fn end(&mut self, exit: Exit, counts: bool, next: usize) {
         let node = &mut self.nodes[self.open];
-        (node.exit, node.site, node.text) = (exit, self.site, counts.then(|| self.text.clone()));
-        (self.open, self.opened) = (next, self.opened + 1);
+        node.exit = exit;
+        node.site = self.site;
+        node.text = counts.then(|| self.text.clone());
+        self.open = next;
+        self.opened = self.opened + 1;
         self.nodes[next].rank = self.opened;
     }
 
@@ -189,14 +194,16 @@ impl<'m> Lowerer<'m> {
     }
 
     fn guarded(&mut self, instruction: &'m syntax::Instruction) -> Lowering {
-        let (own, caller) = (&instruction.place.source, self.instances.last().and_then(|it| it.called_from.clone()));
+        let own = &instruction.place.source;
+        let caller = self.instances.last().and_then(|instance| instance.called_from.clone());
         let source = if instruction.is_in_header || own.is_none() { caller.or(own.clone()) } else { own.clone() };
         self.places.push(Place { line: instruction.place.line, source });
-        (self.site, self.text) = (Site(self.places.len() - 1), instruction.text.as_str().into());
+        self.site = Site(self.places.len() - 1);
+        self.text = instruction.text.as_str().into();
         if self.places.len() > MOST_INSTRUCTIONS {
             return Err(self.unsupported("a kernel of over a million instructions, with its calls inlined,"));
         }
-        let guard = instruction.guard.as_ref().map(|it| self.source(it, Ty::PRED)).transpose()?;
+        let guard = instruction.guard.as_ref().map(|guard| self.source(guard, Ty::PRED)).transpose()?;
         self.roles.extend(Role::of(instruction).map(|role| (self.site.0, role)));
         let (name, mut modifiers) = Modifiers::of(&instruction.opcode);
         match guard {
@@ -208,7 +215,7 @@ impl<'m> Lowerer<'m> {
     }
 
     fn understood(&self, instruction: &syntax::Instruction, modifiers: &Modifiers<'_>) -> Lowering {
-        modifiers.left().map_or(Ok(()), |it| Err(self.unsupported(format!("`.{it}` in `{}`", instruction.opcode))))
+        modifiers.left().map_or(Ok(()), |word| Err(self.unsupported(format!("`.{word}` in `{}`", instruction.opcode))))
     }
 
     fn unknown(&self, instruction: &syntax::Instruction) -> Error {
@@ -233,13 +240,18 @@ impl<'m> Lowerer<'m> {
         ))
     }
 
-    fn instruction(&mut self, name: &str, it: &'m syntax::Instruction, modifiers: &mut Modifiers<'_>) -> Lowering {
+    fn instruction(
+        &mut self,
+        name: &str,
+        instruction: &'m syntax::Instruction,
+        modifiers: &mut Modifiers<'_>,
+    ) -> Lowering {
         match name {
-            "brx" if modifiers.has("idx") => self.indexed_branch(it, modifiers),
-            "call" => self.call(it, modifiers),
+            "brx" if modifiers.has("idx") => self.indexed_branch(instruction, modifiers),
+            "call" => self.call(instruction, modifiers),
             "ret" | "exit" => {
                 modifiers.has("uni");
-                let exit = self.instances.last().and_then(|it| it.exit).filter(|_| name == "ret");
+                let exit = self.instances.last().and_then(|instance| instance.exit).filter(|_| name == "ret");
                 self.end_and_go_on(|_| exit.map_or(Exit::End, Exit::Jump), true);
                 Ok(())
             }
@@ -247,13 +259,15 @@ impl<'m> Lowerer<'m> {
                 self.trap(None, true);
                 Ok(())
             }
-            "ld" | "ldu" | "st" => self.load_or_store(name == "st", it, modifiers),
-            "atom" | "red" => self.atomic(name == "atom", it, modifiers),
-            "cvta" | "isspacep" => self.address_operation(name, it, modifiers),
-            "membar" | "fence" | "nanosleep" | "prefetch" | "prefetchu" | "cp" => self.hint(name, it, modifiers),
-            "bar" | "barrier" if !modifiers.has("warp") => self.barrier(name == "bar", it, modifiers),
-            "bar" | "shfl" | "vote" | "match" | "redux" | "activemask" => self.exchange(name, it, modifiers),
-            _ => self.compute(name, it, modifiers),
+            "ld" | "ldu" | "st" => self.load_or_store(name == "st", instruction, modifiers),
+            "atom" | "red" => self.atomic(name == "atom", instruction, modifiers),
+            "cvta" | "isspacep" => self.address_operation(name, instruction, modifiers),
+            "membar" | "fence" | "nanosleep" | "prefetch" | "prefetchu" | "cp" => {
+                self.hint(name, instruction, modifiers)
+            }
+            "bar" | "barrier" if !modifiers.has("warp") => self.barrier(name == "bar", instruction, modifiers),
+            "bar" | "shfl" | "vote" | "match" | "redux" | "activemask" => self.exchange(name, instruction, modifiers),
+            _ => self.compute(name, instruction, modifiers),
         }
     }
 
@@ -265,11 +279,11 @@ impl<'m> Lowerer<'m> {
     fn branch(
         &mut self,
         guard: Option<Operand>,
-        it: &'m syntax::Instruction,
+        instruction: &'m syntax::Instruction,
         modifiers: &mut Modifiers<'_>,
     ) -> Lowering {
         modifiers.has("uni");
-        let [syntax::Operand::Name(label, 0)] = self.operands(it, modifiers)? else {
+        let [syntax::Operand::Name(label, 0)] = self.operands(instruction, modifiers)? else {
             return Err(self.invalid("a branch goes to a label"));
         };
         let to = self.label(label)?;
@@ -277,14 +291,15 @@ impl<'m> Lowerer<'m> {
         Ok(())
     }
 
-    fn indexed_branch(&mut self, it: &'m syntax::Instruction, modifiers: &mut Modifiers<'_>) -> Lowering {
+    fn indexed_branch(&mut self, instruction: &'m syntax::Instruction, modifiers: &mut Modifiers<'_>) -> Lowering {
         modifiers.has("uni");
-        let [index, list] = self.operands(it, modifiers)?;
+        let [index, list] = self.operands(instruction, modifiers)?;
         let (index, Some(names::Symbol::Targets(labels))) = (self.source(index, Ty::U32)?, self.symbol_of(list)) else {
             return Err(self.invalid("`brx.idx` takes the name of a `.branchtargets`"));
         };
         for (number, label) in (0..).zip(labels) {
-            let (is_chosen, to) = (self.is_equal(Ty::U32, index, number), self.label(label)?);
+            let is_chosen = self.is_equal(Ty::U32, index, number);
+            let to = self.label(label)?;
             self.end_and_go_on(|next| Exit::Branch(is_chosen, [to, next]), number == 0);
         }
         self.trap(None, false);
@@ -294,13 +309,14 @@ impl<'m> Lowerer<'m> {
     /// An atomic whose result nothing reads is a mere reduction, and an element that nothing reads may be uninitialised.
     fn find_unused_loads(&mut self) {
         let conditions =
-            self.nodes.iter().filter_map(|it| if let Exit::Branch(on, _) = it.exit { Some(on) } else { None });
-        let operands = self.nodes.iter().flat_map(|it| &it.instructions).flat_map(|it| it.op.operands());
+            self.nodes.iter().filter_map(|node| if let Exit::Branch(on, _) = node.exit { Some(on) } else { None });
+        let operands =
+            self.nodes.iter().flat_map(|node| &node.instructions).flat_map(|instruction| instruction.op.operands());
         let read: HashSet<_> = operands.chain(conditions).collect();
         for node in &mut self.nodes {
             for foreign in node.instructions.iter_mut().filter_map(foreign_of) {
                 if let Action::Access(access) = &mut foreign.action {
-                    let each = foreign.targets.iter().rev().map(|&it| read.contains(&Operand::Register(it)));
+                    let each = foreign.targets.iter().rev().map(|&target| read.contains(&Operand::Register(target)));
                     access.used = each.fold(0, |used, is_read| used << 1 | u8::from(is_read));
                     node.polls |= access.polls();
                 }

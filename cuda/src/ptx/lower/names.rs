@@ -10,7 +10,7 @@ use heddle_gpu_sim::ir::{Alu, Kernel, Operand, Register, Special};
 use super::super::meaning::Meaning;
 use super::super::syntax::{self, Variable};
 use super::super::types::Ty;
-use super::{Lowerer, Lowering, calls, constant};
+use super::{Lowerer, Lowering, constant};
 
 #[derive(Clone)]
 pub enum Symbol<'m> {
@@ -42,6 +42,11 @@ fn position_of(selector: &str) -> Option<usize> {
     letters.iter().find_map(|letters| letters.find(selector)).filter(|_| selector.len() == 1)
 }
 
+/// It is in no buffer.
+pub fn address_of_function(function: usize) -> u64 {
+    16 * (function as u64 + 1)
+}
+
 fn new_register<'m>(kernel: &mut Kernel, ty: Ty, variable: &Variable) -> Symbol<'m> {
     match variable.lanes() {
         Some(lanes) => Symbol::Vector((0..lanes).map(|_| kernel.register(ty.ir_bits())).collect(), ty),
@@ -51,7 +56,7 @@ fn new_register<'m>(kernel: &mut Kernel, ty: Ty, variable: &Variable) -> Symbol<
 
 impl<'m> Lowerer<'m> {
     fn scopes(&mut self) -> &mut Vec<Scope<'m>> {
-        &mut self.instances.last_mut().expect("statements are in a function").scopes
+        &mut self.instance().scopes
     }
 
     pub(super) fn open_scope(&mut self, brace: usize) {
@@ -63,7 +68,9 @@ impl<'m> Lowerer<'m> {
     }
 
     pub(super) fn define(&mut self, name: &str, symbol: Symbol<'m>) {
-        self.scopes().last_mut().into_iter().for_each(|it| drop(it.symbols.insert(name.to_owned(), symbol.clone())));
+        if let Some(scope) = self.scopes().last_mut() {
+            scope.symbols.insert(name.to_owned(), symbol);
+        }
     }
 
     pub(super) fn declare(&mut self, variable: &'m Variable) -> Lowering {
@@ -90,10 +97,10 @@ impl<'m> Lowerer<'m> {
     pub(super) fn label(&mut self, name: &str) -> Lowering<usize> {
         let instance = self.instances.last().expect("statements are in a function");
         let labels = &self.syntax.functions[instance.function].labels;
-        let key = instance.scopes.iter().rev().find_map(|it| labels.get(&(it.brace, name.to_owned())));
+        let key = instance.scopes.iter().rev().find_map(|scope| labels.get(&(scope.brace, name.to_owned())));
         let key = key.ok_or_else(|| self.invalid(format!("there is no label `{name}`")))?;
         let node = instance.labels.get(key).copied().unwrap_or_else(|| self.new_node());
-        self.instances.last_mut().into_iter().for_each(|it| _ = it.labels.insert(key, node));
+        self.instance().labels.insert(key, node);
         Ok(node)
     }
 
@@ -102,8 +109,8 @@ impl<'m> Lowerer<'m> {
             let Symbol::Vector(elements, ty) = self.symbol(whole)? else { return None };
             return Some(Symbol::Register(*elements.get(position_of(selector)?)?, ty));
         }
-        let digits = name.trim_end_matches(|it: char| it.is_ascii_digit()).len()..name.len();
-        for scope in self.instances.last_mut().into_iter().flat_map(|it| it.scopes.iter_mut().rev()) {
+        let digits = name.trim_end_matches(|character: char| character.is_ascii_digit()).len()..name.len();
+        for scope in self.instances.last_mut().into_iter().flat_map(|instance| instance.scopes.iter_mut().rev()) {
             if let Some(symbol) = scope.symbols.get(name) {
                 return Some(symbol.clone());
             }
@@ -156,7 +163,7 @@ impl<'m> Lowerer<'m> {
 
     /// For a load or a store, whose register may be wider than its type.
     pub(super) fn at_least(&mut self, operand: &syntax::Operand, ty: Ty) -> Ty {
-        self.register_type(operand).filter(|it| it.bits > ty.bits).unwrap_or(ty)
+        self.register_type(operand).filter(|declared| declared.bits > ty.bits).unwrap_or(ty)
     }
 
     fn of_width(&self, name: &str, (register, declared): (Register, Ty), ty: Ty) -> Lowering<Register> {
@@ -207,7 +214,7 @@ impl<'m> Lowerer<'m> {
             None if offset == 0 => return self.special(name, ty),
             Some(Symbol::Memory(variable)) => self.address_of(variable)?,
             Some(Symbol::Argument(variable, bytes)) => (self.address_of_argument(variable, &bytes)?, 0),
-            Some(Symbol::Function(function)) => (calls::address_of(function), 0),
+            Some(Symbol::Function(function)) => (address_of_function(function), 0),
             Some(Symbol::Parameter(..)) => {
                 return Err(self.unsupported(format!("the address of the parameter `{name}`")));
             }
@@ -242,8 +249,9 @@ impl<'m> Lowerer<'m> {
 
     fn special(&mut self, name: &str, ty: Ty) -> Lowering<Operand> {
         let (stem, axis) = name.split_once('.').map_or((name, None), |(stem, axis)| (stem, position_of(axis)));
-        let (word, lane) = (|bits: u32| constant(Ty::U32, bits.into()), Operand::Special(Special::Lane));
-        let operand = match (stem, axis.map(|it| it as u8)) {
+        let word = |bits: u32| constant(Ty::U32, bits.into());
+        let lane = Operand::Special(Special::Lane);
+        let operand = match (stem, axis.map(|axis| axis as u8)) {
             (_, Some(3)) if SPECIAL_VECTORS.contains(&stem) => word(0),
             (_, Some(4..)) => return Err(self.invalid(format!("`{name}` is not declared"))),
             ("%tid", Some(axis)) => Operand::Special(Special::Thread(axis)),
@@ -270,7 +278,7 @@ impl<'m> Lowerer<'m> {
             (_, None) if stem != name && self.symbol(stem).is_some() => {
                 return Err(self.unsupported(format!("the selector in `{name}`")));
             }
-            _ if UNSUPPORTED.iter().any(|it| name.starts_with(it)) => {
+            _ if UNSUPPORTED.iter().any(|start| name.starts_with(start)) => {
                 return Err(self.unsupported(format!("the register `{name}`")));
             }
             _ => return Err(self.invalid(format!("`{name}` is not declared"))),

@@ -20,26 +20,28 @@ fn refused(message: String) -> Error {
 
 /// As in `u32`, or `24 bytes`.
 fn described(variable: &Variable) -> String {
-    match (variable.layout(), variable.qualifiers.iter().find(|it| Ty::named(it).is_some())) {
+    match (variable.layout(), variable.qualifiers.iter().find(|qualifier| Ty::named(qualifier).is_some())) {
         (Ok((_, size)), _) if !variable.extents.is_empty() => format!("a structure of {size} bytes"),
         (_, Some(name)) if name == "u64" || name == "b64" => "a pointer or a 64-bit integer".to_owned(),
         (Ok((ty, _)), _) if ty.is_integer() => format!("an integer of {} bits", ty.bits),
-        (_, name) => format!("of type {}", name.map_or("unknown", |it| it)),
+        (_, name) => format!("of type {}", name.map_or("unknown", |name| name)),
     }
 }
 
 impl<'m> Lowerer<'m> {
     pub(super) fn check_threads(&self, function: &Function) -> Lowering {
-        let (threads, name) = (ir::cells(self.kernel.threads), &self.kernel.name);
+        let threads = ir::cells(self.kernel.threads);
+        let name = &self.kernel.name;
         if !(1..=self.machine.max_threads.into()).contains(&threads) {
-            let (machine, most) = (self.machine, self.machine.max_threads);
+            let machine = self.machine;
+            let most = self.machine.max_threads;
             return Err(refused(format!(
                 "a block has {threads} threads, and on `{machine}` must have from 1 to {most}"
             )));
         }
         for (directive, numbers) in &function.tuning {
-            let (most, given) =
-                (numbers.iter().fold(1u64, |all, &it| all.saturating_mul(it)), self.kernel.threads.map(u64::from));
+            let most = numbers.iter().fold(1u64, |all, &extent| all.saturating_mul(extent));
+            let given = self.kernel.threads.map(u64::from);
             match directive.as_str() {
                 ".maxntid" if threads > most => {
                     return Err(refused(format!("a block has {threads} threads, and `{name}` allows at most {most}")));
@@ -56,13 +58,12 @@ impl<'m> Lowerer<'m> {
 
     /// The bytes of each of a kernel's parameters.
     pub(super) fn bind_arguments(&mut self, function: &Function, arguments: Vec<Argument>) -> Lowering<Vec<Rc<[u8]>>> {
-        let (wanted, given) = (function.parameters.len(), arguments.len());
+        let wanted = function.parameters.len();
+        let given = arguments.len();
         if wanted != given {
             let each: Vec<_> = function.parameters.iter().map(described).collect();
-            let (plural, list) = (
-                if wanted == 1 { "" } else { "s" },
-                if wanted == 0 { String::new() } else { format!(": {}", each.join("; ")) },
-            );
+            let plural = if wanted == 1 { "" } else { "s" };
+            let list = if wanted == 0 { String::new() } else { format!(": {}", each.join("; ")) };
             return Err(refused(format!(
                 "`{}` is given {given}, and takes {wanted} argument{plural}{list}",
                 self.kernel.name
@@ -73,7 +74,8 @@ impl<'m> Lowerer<'m> {
     }
 
     fn bind(&mut self, position: usize, parameter: &Variable, argument: Argument) -> Lowering<Rc<[u8]>> {
-        let ((ty, size), mut bytes) = (parameter.layout()?, Vec::new());
+        let (ty, size) = parameter.layout()?;
+        let mut bytes = Vec::new();
         let is_float = matches!(argument, Argument::Float { .. });
         let given = match &argument {
             Argument::Integer { bytes, .. } => format!("an integer of {} bits", 8 * bytes),
@@ -108,7 +110,8 @@ impl<'m> Lowerer<'m> {
                 && (bytes.len() as u64).checked_next_multiple_of(parameter.alignment.unwrap_or(1)) == Some(size)
         };
         if !fits {
-            let (name, wanted) = (&self.kernel.name, described(parameter));
+            let name = &self.kernel.name;
+            let wanted = described(parameter);
             let filled = if is_structure { format!(", which fill {} bytes", bytes.len()) } else { String::new() };
             return Err(refused(format!(
                 "argument {position} of `{name}`, counting from 0, is {wanted}, and is given {given}{filled}"
@@ -142,15 +145,20 @@ impl<'m> Lowerer<'m> {
             Symbol::Argument(_, bytes) if !is_store => (ty.bits as usize / 8, bytes.len()),
             _ => return Ok(false),
         };
-        let start = usize::try_from(offset).ok().filter(|it| it % step == 0 && it + step * elements.len() <= size);
+        let start =
+            usize::try_from(offset).ok().filter(|start| start % step == 0 && start + step * elements.len() <= size);
         let start = start.ok_or_else(|| {
             self.invalid(format!("offset {offset} is misaligned, or outside a parameter of {size} bytes"))
         })?;
         for (at, element) in (start..).step_by(step).zip(elements) {
-            let (register, shift, counts) = (self.at_least(element, ty), 8 * (at as u32 % 8), at == start);
+            let register = self.at_least(element, ty);
+            let shift = 8 * (at as u32 % 8);
+            let counts = at == start;
             let (meaning, to, operands) = match &symbol {
                 Symbol::Parameter(cells, _) if is_store => {
-                    let (value, cell, mask) = (self.source(element, register)?, cells[at / 8], ty.mask() << shift);
+                    let value = self.source(element, register)?;
+                    let cell = cells[at / 8];
+                    let mask = ty.mask() << shift;
                     if step == 8 || step == size {
                         (meaning::field(register, 0, Ty::unsigned(ty.bits), Ty::U64), cell, vec![value])
                     } else {

@@ -9,8 +9,8 @@ use heddle_gpu_sim::ir::{Buffer, Mode, Space, Type};
 use super::super::syntax::{Initial, Variable};
 use super::super::types::{Ty, space_named};
 use super::super::{Bytes, Error, ErrorKind, parse, symbols};
-use super::names::Symbol;
-use super::{Lowerer, Lowering, calls};
+use super::names::{Symbol, address_of_function};
+use super::{Lowerer, Lowering};
 
 /// A local variable of a recursive function has about this many bytes of frames, and at least so many frames.
 const STACK_BYTES: u64 = 16 << 10;
@@ -47,14 +47,18 @@ impl Variable {
 
     /// The number of elements inside each level of braces, from the outermost. An open extent counts as 1.
     fn spans(&self) -> Vec<u64> {
-        let mut spans: Vec<_> = self.extents.iter().map(|it| it.unwrap_or(1)).chain(self.lanes()).chain([1]).collect();
+        let mut spans: Vec<_> =
+            self.extents.iter().map(|extent| extent.unwrap_or(1)).chain(self.lanes()).chain([1]).collect();
         (1..spans.len()).rev().for_each(|level| spans[level - 1] = spans[level - 1].saturating_mul(spans[level]));
         spans
     }
 
     /// Each value of its initialiser, with its position among the elements. What a list leaves out is zero.
     fn initial_values(&self) -> Vec<(u64, &Initial)> {
-        let (spans, mut starts, mut next, mut values) = (self.spans(), Vec::new(), 0u64, Vec::new());
+        let spans = self.spans();
+        let mut starts = Vec::new();
+        let mut next = 0u64;
+        let mut values = Vec::new();
         for initial in &self.initialiser {
             match initial {
                 Initial::Open => starts.push(next),
@@ -73,11 +77,11 @@ impl Variable {
 
     /// The type of an element, and the size in bytes.
     pub(super) fn layout(&self) -> Lowering<(Ty, u64)> {
-        let ty = self.qualifiers.iter().find_map(|it| Ty::named(it));
+        let ty = self.qualifiers.iter().find_map(|qualifier| Ty::named(qualifier));
         let ty = ty.ok_or_else(|| self.unsupported(&format!("`.{}`", self.qualifiers.join(" ."))))?;
         let mut elements = self.spans()[0];
         if self.extents.first() == Some(&None) {
-            let given = self.initial_values().last().map_or(0, |it| it.0.saturating_add(1));
+            let given = self.initial_values().last().map_or(0, |(position, _)| position.saturating_add(1));
             elements = given.checked_next_multiple_of(elements).unwrap_or(0);
         }
         Ok((ty, elements.saturating_mul(ty.bits.div_ceil(8).into())))
@@ -94,7 +98,8 @@ impl<'m> Lowerer<'m> {
         is_wide: bool,
         contents: Option<Bytes>,
     ) -> Lowering<usize> {
-        let (position, is_own) = (self.kernel.buffers.len(), matches!(space, Space::Shared | Space::Local));
+        let position = self.kernel.buffers.len();
+        let is_own = matches!(space, Space::Shared | Space::Local);
         let most = if space == Space::Global { u32::MAX.into() } else { addresses::MOST_BYTES };
         if size > most {
             return Err(Error::new(ErrorKind::Call, format!("`{name}` has {size} bytes, and can have at most {most}")));
@@ -137,19 +142,24 @@ impl<'m> Lowerer<'m> {
 
     /// A function's parameter is in local memory once its address is taken.
     fn place(&mut self, variable: &'m Variable) -> Lowering<(usize, u64)> {
-        let ((ty, size), name) = (variable.layout()?, symbols::bare(&variable.name));
-        let space =
-            variable.qualifiers.iter().find_map(|it| space_named(it)).or(variable.is("param").then_some(Space::Local));
+        let (ty, size) = variable.layout()?;
+        let name = symbols::bare(&variable.name);
+        let space = variable
+            .qualifiers
+            .iter()
+            .find_map(|qualifier| space_named(qualifier))
+            .or(variable.is("param").then_some(Space::Local));
         let space = space.ok_or_else(|| variable.unsupported("in no space that the simulator has"))?;
         let is_wide = ty.bits == 64 || variable.alignment == Some(8);
         if variable.is("extern") && space == Space::Shared {
-            let (known, size) = (self.variables.dynamic, self.variables.dynamic_bytes.into());
+            let known = self.variables.dynamic;
+            let size = self.variables.dynamic_bytes.into();
             let buffer = known.map_or_else(|| self.add_buffer(name, space, size, is_wide, None), Ok)?;
             return Ok((*self.variables.dynamic.insert(buffer), 0));
         } else if variable.is("extern") {
             return Err(variable.unsupported("defined in another module"));
         }
-        let is_recursive = self.instances.last().is_some_and(|it| self.calls.is_recursive[it.function]);
+        let is_recursive = self.instances.last().is_some_and(|instance| self.calls.is_recursive[instance.function]);
         let stride =
             if space == Space::Local && is_recursive { size.clamp(1, 1 << 32).next_multiple_of(16) } else { 0 };
         let size = STACK_BYTES.checked_div(stride).map_or(size, |frames| stride * frames.max(FEWEST_FRAMES));
@@ -192,7 +202,7 @@ impl<'m> Lowerer<'m> {
         };
         let address = match self.symbol(name) {
             Some(Symbol::Memory(other)) => self.address_of(other)?.0,
-            Some(Symbol::Function(function)) => calls::address_of(function),
+            Some(Symbol::Function(function)) => address_of_function(function),
             _ => return Err(variable.invalid(&format!("points to `{name}`, which is not declared"))),
         };
         Ok(parse::masked(address.wrapping_add_signed(offset), mask))
@@ -200,14 +210,19 @@ impl<'m> Lowerer<'m> {
 
     /// The buffer of a variable that the host may set.
     fn settable(&mut self, name: &str, length: usize) -> Lowering<usize> {
-        let is_settable = |it: &&Variable| (it.is("global") || it.is("const")) && !it.name.starts_with(['$', '.']);
+        let is_settable = |variable: &&Variable| {
+            (variable.is("global") || variable.is("const")) && !variable.name.starts_with(['$', '.'])
+        };
         let mut all: Vec<_> = self.syntax.variables.values().filter(is_settable).collect();
-        all.sort_by_key(|it| &it.name);
+        all.sort_by_key(|variable| &variable.name);
         let refused = |message: String| Error::new(ErrorKind::Call, message);
-        let Some(&variable) = all.iter().find(|it| {
-            [it.name.clone(), symbols::plain(&it.name), symbols::bare(&it.name)].iter().any(|it| it == name)
+        let Some(&variable) = all.iter().find(|variable| {
+            [variable.name.clone(), symbols::plain(&variable.name), symbols::bare(&variable.name)]
+                .iter()
+                .any(|spelling| spelling == name)
         }) else {
-            let names: Vec<_> = all.iter().take(40).map(|it| format!("`{}`", symbols::plain(&it.name))).collect();
+            let names: Vec<_> =
+                all.iter().take(40).map(|variable| format!("`{}`", symbols::plain(&variable.name))).collect();
             let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
             return Err(refused(format!("there is no variable `{name}`; the module has {known}")));
         };
@@ -236,8 +251,9 @@ impl<'m> Lowerer<'m> {
             (Space::Constant, machine.constant_bytes, "the kernel needs", "constant"),
         ];
         for (space, most, who, name) in limits {
-            let sizes = self.kernel.buffers.iter().zip(&self.variables.sizes).filter(|it| it.0.space == space);
-            let bytes = sizes.map(|it| u64::from(*it.1)).sum::<u64>().max(self.kernel.own_bytes(space));
+            let sizes =
+                self.kernel.buffers.iter().zip(&self.variables.sizes).filter(|(buffer, _)| buffer.space == space);
+            let bytes = sizes.map(|(_, &size)| u64::from(size)).sum::<u64>().max(self.kernel.own_bytes(space));
             if bytes > most.into() {
                 let message = format!("{who} {bytes} bytes of {name} memory, and `{machine}` allows {most}");
                 return Err(Error::new(ErrorKind::Call, message));

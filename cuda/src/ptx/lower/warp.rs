@@ -56,22 +56,27 @@ impl<'m> Lowerer<'m> {
         }
     }
 
-    pub(super) fn exchange(&mut self, name: &str, it: &'m Instruction, modifiers: &mut Modifiers<'_>) -> Lowering {
-        self.needs_whole_warps(&it.opcode)?;
+    pub(super) fn exchange(
+        &mut self,
+        name: &str,
+        instruction: &'m Instruction,
+        modifiers: &mut Modifiers<'_>,
+    ) -> Lowering {
+        self.needs_whole_warps(&instruction.opcode)?;
         if name == "activemask" {
             modifiers.has("b32");
-            let to = self.target(&self.operands::<1>(it, modifiers)?[0], Ty::U32)?;
+            let to = self.target(&self.operands::<1>(instruction, modifiers)?[0], Ty::U32)?;
             self.emit(Action::ActiveMask, vec![to], Vec::new(), true);
             return Ok(());
         }
         let has_mask = modifiers.has("sync");
-        let (exchange, results, types) = form(name, modifiers).ok_or_else(|| self.unknown(it))?;
-        self.understood(it, modifiers)?;
+        let (exchange, results, types) = form(name, modifiers).ok_or_else(|| self.unknown(instruction))?;
+        self.understood(instruction, modifiers)?;
         let first = usize::from(!results.is_empty());
-        if it.operands.len() != first + types.len() + usize::from(has_mask) {
-            return Err(self.miscounted(it, first + types.len() + usize::from(has_mask)));
+        if instruction.operands.len() != first + types.len() + usize::from(has_mask) {
+            return Err(self.miscounted(instruction, first + types.len() + usize::from(has_mask)));
         }
-        let mask = match it.operands.last().filter(|_| has_mask) {
+        let mask = match instruction.operands.last().filter(|_| has_mask) {
             Some(mask) => self.source(mask, Ty::U32)?,
             None => {
                 let mask = self.kernel.register(Type::U32);
@@ -79,15 +84,16 @@ impl<'m> Lowerer<'m> {
                 Operand::Register(mask)
             }
         };
-        let values = it.operands[first..].iter().zip(&types).map(|(it, &ty)| self.source(it, ty));
+        let values = instruction.operands[first..].iter().zip(&types).map(|(operand, &ty)| self.source(operand, ty));
         let mut operands = [Ok(mask)].into_iter().chain(values).collect::<Lowering<Vec<_>>>()?;
         // A narrow value is matched with a high half of zero.
         operands.extend((name == "match" && types[0].bits == 32).then_some(constant(Ty::U32, 0)));
-        let named = match it.operands.first() {
+        let named = match instruction.operands.first() {
             Some(syntax::Operand::Pair(both)) => &both[..],
-            _ => &it.operands[..first],
+            _ => &instruction.operands[..first],
         };
-        let targets = named.iter().zip(results).map(|(it, &ty)| self.target(it, ty)).collect::<Lowering<_>>()?;
+        let targets =
+            named.iter().zip(results).map(|(operand, &ty)| self.target(operand, ty)).collect::<Lowering<_>>()?;
         self.emit(Action::Post(Meeting::Warp(exchange)), Vec::new(), operands, false);
         self.end_and_go_on(Exit::Meet, false);
         let effort = if matches!(name, "bar" | "vote") { Effort::Like(Alu::Add, Type::U32) } else { Effort::Exchange };
@@ -95,21 +101,27 @@ impl<'m> Lowerer<'m> {
         Ok(())
     }
 
-    pub(super) fn barrier(&mut self, is_bar: bool, it: &'m Instruction, modifiers: &mut Modifiers<'_>) -> Lowering {
-        let (is_aligned, _) = (modifiers.has("aligned") || is_bar, modifiers.has("cta"));
-        let kind = modifiers.one_of(&["sync", "arrive", "red"]).ok_or_else(|| self.unknown(it))?;
+    pub(super) fn barrier(
+        &mut self,
+        is_bar: bool,
+        instruction: &'m Instruction,
+        modifiers: &mut Modifiers<'_>,
+    ) -> Lowering {
+        let is_aligned = modifiers.has("aligned") || is_bar;
+        modifiers.has("cta");
+        let kind = modifiers.one_of(&["sync", "arrive", "red"]).ok_or_else(|| self.unknown(instruction))?;
         let votes = [("popc", Vote::Count), ("and", Vote::All), ("or", Vote::Any)];
         let reduction = (kind == "red").then(|| modifiers.choice(&votes).filter(|_| modifiers.ty().is_some()));
-        let reduction = reduction.map(|vote| vote.ok_or_else(|| self.unknown(it))).transpose()?;
-        self.understood(it, modifiers)?;
-        let (to, numbers, vote) = match (&it.operands[..], reduction) {
+        let reduction = reduction.map(|vote| vote.ok_or_else(|| self.unknown(instruction))).transpose()?;
+        self.understood(instruction, modifiers)?;
+        let (to, numbers, vote) = match (&instruction.operands[..], reduction) {
             ([to, numbers @ .., vote], Some(_)) => (Some(to), numbers, Some(self.source(vote, Ty::PRED)?)),
             (numbers, _) => (None, numbers, None),
         };
         if !(1..=2).contains(&numbers.len()) || reduction.is_some() != to.is_some() {
             return Err(self.invalid("a barrier has a number, and perhaps a count of threads"));
         }
-        let mut operands = numbers.iter().map(|it| self.source(it, Ty::U32)).collect::<Lowering<Vec<_>>>()?;
+        let mut operands = numbers.iter().map(|number| self.source(number, Ty::U32)).collect::<Lowering<Vec<_>>>()?;
         operands.resize(2, constant(Ty::U32, 0));
         operands.extend(vote);
         self.emit(

@@ -22,7 +22,9 @@ fn ones(count: u64) -> u64 {
 }
 
 pub fn of(name: &str, ty: Ty, modifiers: &mut Modifiers<'_>) -> Option<Meaning> {
-    let (width, easy, word) = (u64::from(ty.bits), simple(ty), Ty::U32);
+    let width = u64::from(ty.bits);
+    let easy = simple(ty);
+    let word = Ty::U32;
     // The PTX ISA reads one byte of a field's start and length, and the code for 64 bits reads all of them.
     let field_mask = if ty.bits == 64 { u64::MAX } else { 0xff };
     Some(match (name, ty.bits) {
@@ -45,11 +47,12 @@ pub fn of(name: &str, ty: Ty, modifiers: &mut Modifiers<'_>) -> Option<Meaning> 
             let from_top = modifiers.has("shiftamt");
             Meaning::scalar(word, &[ty], Effort::Special(false), move |[a, ..]| {
                 let position = (ty.value(a).max(!ty.value(a))).checked_ilog2().map(u64::from);
-                position.map_or(u64::MAX, |it| if from_top { width - 1 - it } else { it })
+                position.map_or(u64::MAX, |position| if from_top { width - 1 - position } else { position })
             })
         }
         ("bfe", 32..) => Meaning::scalar(ty, &[ty, word, word], easy, move |[a, start, length, _]| {
-            let (start, length) = (start & field_mask, length & field_mask);
+            let start = start & field_mask;
+            let length = length & field_mask;
             let is_negative = ty.is_signed() && length > 0 && a >> (start + length - 1).min(width - 1) & 1 == 1;
             let kept = ones(length.min(width.saturating_sub(start)));
             a.unbounded_shr(start as u32) & kept | if is_negative { !kept } else { 0 }
@@ -60,7 +63,9 @@ pub fn of(name: &str, ty: Ty, modifiers: &mut Modifiers<'_>) -> Option<Meaning> 
             b & !field | moved(a) & field
         }),
         ("fns", 32) => Meaning::scalar(ty, &[ty; 3], easy, |[mask, base, offset, _]| {
-            let (base, offset, is_set) = (base & 31, offset as i32, |it: &u64| mask >> it & 1 == 1);
+            let base = base & 31;
+            let offset = offset as i32;
+            let is_set = |position: &u64| mask >> position & 1 == 1;
             let found = match offset {
                 0 => Some(base).filter(is_set),
                 1.. => (base..32).filter(is_set).nth(offset as usize - 1),
@@ -76,9 +81,14 @@ pub fn of(name: &str, ty: Ty, modifiers: &mut Modifiers<'_>) -> Option<Meaning> 
         ("prmt", 32) => {
             let mode = modifiers.choice(&PERMUTATIONS);
             Meaning::scalar(ty, &[ty; 3], easy, move |[a, b, c, _]| {
-                let (bytes, selectors) = ((b << 32 | a).to_le_bytes(), mode.map_or(c, |it| it[c as usize % 4]));
-                let byte = |it: u64| {
-                    if it & 8 == 0 { bytes[it as usize % 8] } else { (bytes[it as usize % 8] as i8 >> 7) as u8 }
+                let bytes = (b << 32 | a).to_le_bytes();
+                let selectors = mode.map_or(c, |table| table[c as usize % 4]);
+                let byte = |selector: u64| {
+                    if selector & 8 == 0 {
+                        bytes[selector as usize % 8]
+                    } else {
+                        (bytes[selector as usize % 8] as i8 >> 7) as u8
+                    }
                 };
                 u32::from_le_bytes([0, 4, 8, 12].map(|shift| byte(selectors >> shift))).into()
             })
@@ -90,8 +100,9 @@ pub fn of(name: &str, ty: Ty, modifiers: &mut Modifiers<'_>) -> Option<Meaning> 
 
 /// Those whose counts either stop at 32 or wrap there.
 fn counted(name: &str, ty: Ty, modifiers: &mut Modifiers<'_>) -> Option<Meaning> {
-    let (clamps, easy) = (modifiers.choice(&[("clamp", true), ("wrap", false)])?, simple(ty));
-    let count = move |it: u64| if clamps { it.min(32) } else { it & 31 };
+    let clamps = modifiers.choice(&[("clamp", true), ("wrap", false)])?;
+    let easy = simple(ty);
+    let count = move |operand: u64| if clamps { operand.min(32) } else { operand & 31 };
     Some(match (name, modifiers.one_of(&["l", "r"])) {
         ("shf", Some("l")) => Meaning::scalar(ty, &[ty; 3], easy, move |[a, b, c, _]| (b << 32 | a) << count(c) >> 32),
         ("shf", Some(_)) => Meaning::scalar(ty, &[ty; 3], easy, move |[a, b, c, _]| (b << 32 | a) >> count(c)),

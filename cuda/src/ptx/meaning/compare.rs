@@ -27,9 +27,12 @@ pub struct Comparison {
 
 /// Of two numbers in a register, `half` says which to compare.
 pub fn comparison(name: &str, ty: Ty, flushes: bool, half: u32) -> Option<Comparison> {
-    let unsigned = [("lo", "lt"), ("ls", "le"), ("hi", "gt"), ("hs", "ge")].into_iter().find(|it| it.0 == name);
+    let unsigned =
+        [("lo", "lt"), ("ls", "le"), ("hi", "gt"), ("hs", "ge")].into_iter().find(|&(alias, _)| alias == name);
     let ty = if unsigned.is_some() && ty.format().is_none() { Ty::unsigned(ty.bits) } else { ty };
-    let holds = NAMES.iter().position(|&it| it == unsigned.map_or(name, |it| it.1)).filter(|&it| it > 0)? as u8;
+    let holds =
+        NAMES.iter().position(|&known| known == unsigned.map_or(name, |(_, plain)| plain)).filter(|&holds| holds > 0)?
+            as u8;
     if ty == Ty::PRED || ty.format().is_none() && holds >= LESS | EQUAL | GREATER {
         return None;
     }
@@ -46,7 +49,7 @@ pub fn comparison(name: &str, ty: Ty, flushes: bool, half: u32) -> Option<Compar
             let (negates, ordered) = if holds & UNORDERED == 0 { (false, holds) } else { (true, !holds & 7) };
             let tests =
                 [(1, Alu::Lt, false), (2, Alu::Eq, false), (3, Alu::Le, false), (4, Alu::Lt, true), (6, Alu::Le, true)];
-            tests.into_iter().find(|it| it.0 == ordered).map(|(_, op, swaps)| (op, swaps, negates))
+            tests.into_iter().find(|&(outcomes, ..)| outcomes == ordered).map(|(_, op, swaps)| (op, swaps, negates))
         }
     };
     if let Some((op, swaps, negates)) = quick {
@@ -58,7 +61,7 @@ pub fn comparison(name: &str, ty: Ty, flushes: bool, half: u32) -> Option<Compar
             Some(format) => number(format, a >> (16 * half)).partial_cmp(&number(format, b >> (16 * half))),
             None => Some(ty.value(a).cmp(&ty.value(b))),
         };
-        let outcome = order.map_or(UNORDERED, |it| match it {
+        let outcome = order.map_or(UNORDERED, |order| match order {
             Ordering::Less => LESS,
             Ordering::Equal => EQUAL,
             Ordering::Greater => GREATER,
@@ -75,7 +78,8 @@ pub fn logic(modifiers: &mut Modifiers<'_>) -> Option<Alu> {
 
 /// `slct`.
 pub fn by_sign(ty: Ty, modifiers: &mut Modifiers<'_>) -> Option<Meaning> {
-    let (tested, flushes) = (modifiers.ty().filter(|&it| it == Ty::S32 || it == Ty::F32)?, modifiers.has("ftz"));
+    let tested = modifiers.ty().filter(|&ty| ty == Ty::S32 || ty == Ty::F32)?;
+    let flushes = modifiers.has("ftz");
     Some(Meaning::scalar(ty, &[ty, ty, tested], simple(ty), move |[a, b, c, _]| {
         let is_first = match tested.format() {
             Some(format) => format.widen(if flushes { format.flushed(c) } else { c }) >= 0.0,

@@ -30,18 +30,20 @@ pub fn conversion(modifiers: &mut Modifiers<'_>, target: Option<Ty>, source: Opt
         Some(_) => return of_bytes::<Float8E5M2>(ends_in_bytes, modifiers),
         None => {}
     }
-    let (to, from) = (modifiers.ty().filter(|&it| it != Ty::PRED)?, modifiers.ty().filter(|&it| it != Ty::PRED)?);
-    let [target, source] =
-        [(target, to), (source, from)].map(|(it, ty)| it.filter(|it| it.bits > ty.bits).unwrap_or(ty));
+    let to = modifiers.ty().filter(|&ty| ty != Ty::PRED)?;
+    let from = modifiers.ty().filter(|&ty| ty != Ty::PRED)?;
+    let [target, source] = [(target, to), (source, from)]
+        .map(|(register, ty)| register.filter(|register| register.bits > ty.bits).unwrap_or(ty));
     let integral =
         modifiers.choice(&[("rni", Round::Nearest), ("rzi", Round::Zero), ("rmi", Round::Down), ("rpi", Round::Up)]);
-    let (round, finish) = (modifiers.round().unwrap_or(Round::Nearest), Finish::take(modifiers));
+    let round = modifiers.round().unwrap_or(Round::Nearest);
+    let finish = Finish::take(modifiers);
     // Only single precision is flushed. The hardware's conversion to `f16` ignores `.ftz`, whatever the PTX ISA says.
     let flushes = finish.flushes && to.format() != Some(Format::Half);
     let of = move |format| Finish { flushes: flushes && format == Format::Single, ..finish };
     let is_plain = (target, source) == (to, from) && to.bits.min(from.bits) >= 32 && finish == Finish::default();
-    let (effort, plain) =
-        (Effort::Special(false), || Meaning { effort: Effort::Special(false), ..Meaning::alu(Alu::Cvt, to, &[from]) });
+    let effort = Effort::Special(false);
+    let plain = || Meaning { effort, ..Meaning::alu(Alu::Cvt, to, &[from]) };
     Some(match (to.format(), from.format()) {
         (None, None) if finish.saturates => {
             Meaning::scalar(target, &[source], super::simple(to), move |[a, ..]| to.saturated(from.value(a)))
@@ -64,7 +66,7 @@ pub fn conversion(modifiers: &mut Modifiers<'_>, target: Option<Ty>, source: Opt
         }),
         (Some(format), Some(old)) => Meaning::scalar(target, &[source], effort, move |[a, ..]| {
             let value = of(old).operand(old, a);
-            narrowed(format, integral.map_or(value, |it| it.to_integer(value)), round, of(format))
+            narrowed(format, integral.map_or(value, |rounding| rounding.to_integer(value)), round, of(format))
         }),
         (None, Some(old)) => {
             let integral = integral?;

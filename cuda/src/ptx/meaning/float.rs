@@ -53,14 +53,17 @@ fn each(ty: Ty, format: Format, bits: [u64; 4], function: impl Fn([u64; 4]) -> u
     if ty.bits == format.bits() {
         return function(bits);
     }
-    function(bits.map(|it| it & 0xffff)) & 0xffff | function(bits.map(|it| it >> 16)) << 16
+    function(bits.map(|pair| pair & 0xffff)) & 0xffff | function(bits.map(|pair| pair >> 16)) << 16
 }
 
 pub fn of(name: &str, ty: Ty, modifiers: &mut Modifiers<'_>) -> Option<Meaning> {
-    let (format, finish) = (ty.format()?, Finish::take(modifiers));
-    let (round, is_rough) = (modifiers.round().unwrap_or(Round::Nearest), modifiers.has("approx"));
+    let format = ty.format()?;
+    let finish = Finish::take(modifiers);
+    let round = modifiers.round().unwrap_or(Round::Nearest);
+    let is_rough = modifiers.has("approx");
     let like = |op| Effort::Like(op, if format == Format::Double { Type::F64 } else { Type::F32 });
-    let (special, count) = (Effort::Special(true), operand_count(name));
+    let special = Effort::Special(true);
+    let count = operand_count(name);
     let or_special = |op| if is_rough { special } else { like(op) };
     let is_full = name == "div" && modifiers.has("full");
     let (keeps_nan, takes_magnitude) = match name {
@@ -81,7 +84,7 @@ pub fn of(name: &str, ty: Ty, modifiers: &mut Modifiers<'_>) -> Option<Meaning> 
         "add" => (like(Alu::Add), Box::new(move |[a, b, _]| format.fused([a, 1.0, b], round))),
         "sub" => (like(Alu::Sub), Box::new(move |[a, b, _]| format.fused([a, 1.0, -b], round))),
         "mul" => (like(Alu::Mul), Box::new(move |[a, b, _]| format.product(a, b, round))),
-        "fma" | "mad" => (like(Alu::Fma), Box::new(move |it| format.fused(it, round))),
+        "fma" | "mad" => (like(Alu::Fma), Box::new(move |operands| format.fused(operands, round))),
         // The reciprocal of so large a divisor is flushed.
         "div" if is_rough => (
             special,
@@ -132,11 +135,11 @@ fn operand_count(name: &str) -> usize {
 fn plain(name: &str) -> Option<Alu> {
     use Alu::*;
     let names = ["add", "sub", "mul", "div", "fma", "mad", "sqrt", "neg", "abs", "min", "max"];
-    Some([Add, Sub, Mul, Div, Fma, Fma, Sqrt, Neg, Abs, Min, Max][names.iter().position(|&it| it == name)?])
+    Some([Add, Sub, Mul, Div, Fma, Fma, Sqrt, Neg, Abs, Min, Max][names.iter().position(|&known| known == name)?])
 }
 
 fn extreme(a: f64, b: f64, is_min: bool, keeps_nan: bool, takes_magnitude: bool) -> f64 {
-    let [x, y] = [a, b].map(|it| if takes_magnitude { it.abs() } else { it });
+    let [x, y] = [a, b].map(|value| if takes_magnitude { value.abs() } else { value });
     let chosen = match (x.is_nan(), y.is_nan()) {
         (false, false) if x.total_cmp(&y).is_lt() == is_min => x,
         _ if keeps_nan && (x.is_nan() || y.is_nan()) => f64::NAN,
@@ -147,17 +150,18 @@ fn extreme(a: f64, b: f64, is_min: bool, keeps_nan: bool, takes_magnitude: bool)
 }
 
 fn on_bits(name: &str, ty: Ty, format: Format, modifiers: &mut Modifiers<'_>) -> Option<Meaning> {
-    let (sign, easy) = (format.sign(), simple(ty));
+    let sign = format.sign();
+    let easy = simple(ty);
     match name {
         "copysign" => Some(Meaning::scalar(ty, &[ty, ty], easy, move |[a, b, ..]| a & sign | b & !sign)),
         "testp" => {
             let test = modifiers.choice::<fn(f64, bool) -> bool>(&[
-                ("finite", |it, _| it.is_finite()),
-                ("infinite", |it, _| it.is_infinite()),
-                ("number", |it, _| !it.is_nan()),
-                ("notanumber", |it, _| it.is_nan()),
+                ("finite", |value, _| value.is_finite()),
+                ("infinite", |value, _| value.is_infinite()),
+                ("number", |value, _| !value.is_nan()),
+                ("notanumber", |value, _| value.is_nan()),
                 // PTX counts the zeros as normal.
-                ("normal", |it, is_subnormal| it.is_finite() && !is_subnormal),
+                ("normal", |value, is_subnormal| value.is_finite() && !is_subnormal),
                 ("subnormal", |_, is_subnormal| is_subnormal),
             ])?;
             Some(Meaning::scalar(Ty::PRED, &[ty], easy, move |[a, ..]| {

@@ -13,9 +13,9 @@ fn exact(
     effort: Effort,
     function: impl Fn([i128; 3]) -> i128 + Send + Sync + 'static,
 ) -> Meaning {
-    let types: [Ty; 3] = std::array::from_fn(|it| operands.get(it).copied().unwrap_or(result));
+    let types: [Ty; 3] = std::array::from_fn(|position| operands.get(position).copied().unwrap_or(result));
     Meaning::scalar(result, operands, effort, move |bits| {
-        function([0, 1, 2].map(|it| types[it].value(bits[it]))) as u64
+        function([0, 1, 2].map(|position| types[position].value(bits[position]))) as u64
     })
 }
 
@@ -27,7 +27,9 @@ pub fn of(name: &str, ty: Ty, modifiers: &mut Modifiers<'_>) -> Option<Meaning> 
     if !ty.is_integer() {
         return None;
     }
-    let (is_whole, easy, division) = (ty.bits >= 32, simple(ty), Effort::Like(Alu::Div, ty.ir()));
+    let is_whole = ty.bits >= 32;
+    let easy = simple(ty);
+    let division = Effort::Like(Alu::Div, ty.ir());
     let binary = |effort, function: fn([i128; 3]) -> i128| exact(ty, &[ty, ty], effort, function);
     Some(match name {
         "add" if ty == Ty::S32 && modifiers.has("sat") => Meaning::alu(Alu::AddSat, ty, &[ty, ty]),
@@ -52,8 +54,10 @@ pub fn of(name: &str, ty: Ty, modifiers: &mut Modifiers<'_>) -> Option<Meaning> 
         "sad" => exact(ty, &[ty; 3], easy, |[a, b, c]| (a - b).abs() + c),
         "mul" | "mad" => product(ty, name == "mad", modifiers)?,
         "mul24" | "mad24" if ty.bits == 32 => {
-            let (shift, field) = (modifiers.choice(&[("lo", 0), ("hi", 16)])?, Ty { bits: 24, ..ty });
-            let (adds, saturates) = (name == "mad24", shift > 0 && ty.is_signed() && modifiers.has("sat"));
+            let shift = modifiers.choice(&[("lo", 0), ("hi", 16)])?;
+            let field = Ty { bits: 24, ..ty };
+            let adds = name == "mad24";
+            let saturates = shift > 0 && ty.is_signed() && modifiers.has("sat");
             exact(ty, &vec![ty; 2 + usize::from(adds)], Effort::Like(Alu::Mul, ty.ir()), move |[a, b, c]| {
                 let sum = ((field.value(a as u64) * field.value(b as u64)) >> shift) + c;
                 if saturates { clamped(sum) } else { sum }
@@ -80,11 +84,11 @@ fn video_shift(result: Ty, modifiers: &mut Modifiers<'_>) -> Option<Meaning> {
 
 /// The product of two `u64` overflows `i128`, but its low 128 bits are right.
 fn product(ty: Ty, adds: bool, modifiers: &mut Modifiers<'_>) -> Option<Meaning> {
-    let part = modifiers.one_of(&["lo", "hi", "wide"]).filter(|&it| it != "wide" || ty.bits < 64)?;
+    let part = modifiers.one_of(&["lo", "hi", "wide"]).filter(|&part| part != "wide" || ty.bits < 64)?;
     let result = if part == "wide" { Ty { bits: 2 * ty.bits, ..ty } } else { ty };
     let operands = &[ty, ty, result][..2 + usize::from(adds)];
-    let (shift, saturates) =
-        (if part == "hi" { ty.bits } else { 0 }, part == "hi" && ty == Ty::S32 && modifiers.has("sat"));
+    let shift = if part == "hi" { ty.bits } else { 0 };
+    let saturates = part == "hi" && ty == Ty::S32 && modifiers.has("sat");
     Some(match (part, adds, ty.bits) {
         ("lo", false, 32..) => Meaning::wrapping(Alu::Mul, ty, 2),
         ("lo", true, 32..) => Meaning::vector(VectorOp::MultiplyAdd, Alu::Mul, ty, operands),
@@ -98,11 +102,13 @@ fn product(ty: Ty, adds: bool, modifiers: &mut Modifiers<'_>) -> Option<Meaning>
 }
 
 fn dot_product(has_four: bool, first: Ty, modifiers: &mut Modifiers<'_>) -> Option<Meaning> {
-    let second = modifiers.ty().filter(|it| it.is_integer() && it.bits == 32)?;
+    let second = modifiers.ty().filter(|ty| ty.is_integer() && ty.bits == 32)?;
     let (count, skipped) = if has_four { (4, 0) } else { (2, modifiers.choice(&[("lo", 0), ("hi", 2)])?) };
-    let (left, right) = (Ty { bits: 32 / count, ..first }, Ty { bits: 8, ..second });
+    let left = Ty { bits: 32 / count, ..first };
+    let right = Ty { bits: 8, ..second };
     Some(Meaning::scalar(Ty::U32, &[Ty::U32; 3], Effort::Like(Alu::Mul, first.ir()), move |[a, b, c, _]| {
-        let each = (0..count).map(|it| left.value(a >> (it * left.bits)) * right.value(b >> (8 * (it + skipped))));
+        let each = (0..count)
+            .map(|element| left.value(a >> (element * left.bits)) * right.value(b >> (8 * (element + skipped))));
         c.wrapping_add(each.sum::<i128>() as u64)
     }))
 }
@@ -112,8 +118,9 @@ fn dot_product(has_four: bool, first: Ty, modifiers: &mut Modifiers<'_>) -> Opti
 /// The hardware subtracts by adding the complement, so there a carry of 1 means that nothing is borrowed. The PTX ISA says
 /// the opposite, which shows only where sums and differences share the flag.
 pub fn carrying(name: &str, modifiers: &mut Modifiers<'_>) -> Option<[Meaning; 2]> {
-    let ty = modifiers.ty().filter(|it| it.is_integer() && it.bits >= 32)?;
-    let (subtracts, multiplies) = (name.starts_with("sub"), name.starts_with("mad"));
+    let ty = modifiers.ty().filter(|ty| ty.is_integer() && ty.bits >= 32)?;
+    let subtracts = name.starts_with("sub");
+    let multiplies = name.starts_with("mad");
     let shift = if multiplies { modifiers.choice(&[("lo", 0), ("hi", ty.bits)])? } else { 0 };
     let total = move |[a, b, c, d]: [u64; 4]| match (subtracts, multiplies) {
         (true, _) => i128::from(a) + i128::from(!b & ty.mask()) + i128::from(c),
@@ -128,7 +135,7 @@ pub fn carrying(name: &str, modifiers: &mut Modifiers<'_>) -> Option<[Meaning; 2
     let operands = [&vec![bits; 2 + usize::from(multiplies)][..], &[Ty::U32]].concat();
     let effort = Effort::Like(if multiplies { Alu::Mul } else { Alu::Add }, ty.ir());
     Some([
-        Meaning::scalar(ty, &operands, effort, move |it| total(it) as u64),
-        Meaning::scalar(Ty::U32, &operands, Effort::Copy, move |it| (total(it) >> ty.bits != 0).into()),
+        Meaning::scalar(ty, &operands, effort, move |bits| total(bits) as u64),
+        Meaning::scalar(Ty::U32, &operands, Effort::Copy, move |bits| (total(bits) >> ty.bits != 0).into()),
     ])
 }

@@ -38,18 +38,21 @@ impl Meaning {
 
     /// An operation of the IR on the first operand's type.
     pub fn alu(op: Alu, result: Ty, operands: &[Ty]) -> Self {
-        let (function, effort) = (Function::Alu(op, operands[0].ir(), result.ir()), Effort::Like(op, operands[0].ir()));
+        let function = Function::Alu(op, operands[0].ir(), result.ir());
+        let effort = Effort::Like(op, operands[0].ir());
         Self { result, operands: operands.to_vec(), function, effort }
     }
 
     /// The same without a sign, so that it wraps.
     pub fn wrapping(op: Alu, ty: Ty, count: usize) -> Self {
-        let (function, effort) = (Function::Alu(op, ty.ir_bits(), ty.ir_bits()), Effort::Like(op, ty.ir_bits()));
+        let function = Function::Alu(op, ty.ir_bits(), ty.ir_bits());
+        let effort = Effort::Like(op, ty.ir_bits());
         Self { result: ty, operands: vec![ty; count], function, effort }
     }
 
     pub fn vector(op: VectorOp, like: Alu, result: Ty, operands: &[Ty]) -> Self {
-        let (function, effort) = (Function::Vector(op, operands[0].ir()), Effort::Like(like, operands[0].ir()));
+        let function = Function::Vector(op, operands[0].ir());
+        let effort = Effort::Like(like, operands[0].ir());
         Self { result, operands: operands.to_vec(), function, effort }
     }
 
