@@ -1,6 +1,6 @@
 //! The ways in which a launch can fail.
 
-use crate::ir::Site;
+use crate::ir::{AccessKind, Site};
 
 /// A thread of a launch. Blocks and threads are numbered with `x` fastest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -8,15 +8,6 @@ use crate::ir::Site;
 pub struct Thread {
     pub block: u64,
     pub thread: u32,
-}
-
-/// How a cell is touched.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum AccessKind {
-    Read,
-    Write,
-    Update,
 }
 
 /// Why a launch failed. A buffer is given by position, and a cell by its row-major offset.

@@ -10,11 +10,10 @@ use crate::grid::{Block, Grid, Launch};
 use crate::history::History;
 use crate::overlap::Touches;
 use crate::persistent::Paged;
+use crate::state::STEPS_BETWEEN_AUDITS;
 use crate::store::out_of_memory;
 use crate::thread::Layer;
 
-/// The fewest steps between two audits. A step takes at most a few hundred bytes.
-pub const STEPS_BETWEEN_AUDITS: u64 = 1 << 12;
 /// An audit looks at every thread in progress, so more threads put the next one off.
 const STEPS_FOR_A_THREAD: u64 = 16;
 

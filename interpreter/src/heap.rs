@@ -2,7 +2,6 @@
 
 use heddle_calculus::{Array, BufferRef, Value};
 
-use crate::State;
 use crate::store::Stores;
 
 /// The `host`, `global` and `constant` buffers that some values reach. A clone shares them until either is written.
@@ -16,13 +15,5 @@ impl Heap {
     /// The cells of one of its buffers.
     pub fn contents(&self, buffer: &BufferRef) -> Array {
         Array::from_packed(buffer.shape, self.stores.cells(buffer).clone().flat().clone())
-    }
-}
-
-impl State<'_> {
-    /// The buffers as they are now. Those that `held` reaches stay alive through a run that [resumes](Self::resume) from it.
-    #[doc(hidden)]
-    pub fn heap(&self, held: Vec<Value>) -> Heap {
-        Heap { stores: self.stores.clone(), held }
     }
 }

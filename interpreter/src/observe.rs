@@ -3,7 +3,7 @@
 use heddle_calculus::term::Term;
 use heddle_calculus::{BufferRef, Scalar, Span, Value};
 
-use crate::thread::Thread;
+use crate::thread::{PathEntry, Thread};
 use crate::{Actor, Rule};
 
 /// A step that was taken.
@@ -27,21 +27,6 @@ pub enum AccessKind {
     Write,
     /// An accumulation or an atomic.
     Update,
-}
-
-/// One call or loop around a term.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct PathEntry {
-    /// Identifies the call or the loop within its program.
-    pub site: usize,
-    /// The iteration of a loop, or 0.
-    pub iteration: u64,
-}
-
-impl PathEntry {
-    pub(crate) fn new(term: &Term, iteration: u64) -> Self {
-        Self { site: std::ptr::from_ref(term).addr(), iteration }
-    }
 }
 
 /// An access to a cell that took effect.

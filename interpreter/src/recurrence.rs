@@ -10,7 +10,7 @@
 
 use heddle_calculus::{Code, Diagnostic, Scalar, Span, Value};
 
-use crate::explore::Fingerprints;
+use crate::fingerprint::Fingerprints;
 use crate::thread::Layer;
 use crate::{Actor, State, Step};
 

@@ -9,7 +9,20 @@ use heddle_calculus::ops::Fold;
 use heddle_calculus::term::{Body, Form, Scope, Term};
 use heddle_calculus::{Array, ArrayBuilder, Program, Value};
 
-use crate::PathEntry;
+/// One call or loop around a term.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PathEntry {
+    /// Identifies the call or the loop within its program.
+    pub site: usize,
+    /// The iteration of a loop, or 0.
+    pub iteration: u64,
+}
+
+impl PathEntry {
+    pub(crate) fn new(term: &Term, iteration: u64) -> Self {
+        Self { site: std::ptr::from_ref(term).addr(), iteration }
+    }
+}
 
 /// One layer of the evaluation context. `height` is that of the value stack below the layer.
 #[derive(Clone, Debug)]

@@ -18,6 +18,7 @@ mod campaign;
 mod generate;
 mod properties;
 mod report;
+mod requests;
 mod subject;
 
 pub use campaign::{Campaign, Premise};

@@ -167,8 +167,7 @@ pub struct Counterexample {
 #[non_exhaustive]
 pub struct Report {
     /// The version of this format.
-    #[doc(hidden)]
-    pub version: u32,
+    pub(crate) version: u32,
     #[doc(hidden)]
     pub experiment: Experiment,
     #[doc(hidden)]

@@ -10,7 +10,7 @@ use heddle_interpreter::{Access, Limits, Lockstep, Observer, Outcome, Random, Ru
 use rustc_hash::FxHasher;
 
 use crate::Case;
-use crate::properties::Requests;
+use crate::requests::Requests;
 
 /// A generated program ends well within this many steps.
 const MOST_STEPS: u64 = 2_000_000;
@@ -26,10 +26,8 @@ pub struct Subject<'a> {
     pub program: Program,
     /// The checker's verdict, without the premises that the campaign drops.
     pub checked: Result<Checked, Diagnostic>,
-    #[doc(hidden)]
-    pub options: &'a CheckOptions,
-    #[doc(hidden)]
-    pub variant: &'a dyn Variant,
+    pub(crate) options: &'a CheckOptions,
+    pub(crate) variant: &'a dyn Variant,
     /// For a property's own random choices.
     pub seed: u64,
     /// Whether the generator meant it to be well-typed.

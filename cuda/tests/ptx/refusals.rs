@@ -117,7 +117,10 @@ proptest! {
         call.sanitize = true;
         match Module::parse(&text).and_then(|module| module.load(&Machine::default(), call)) {
             Err(error) => prop_assert_eq!(error.place.map(|place| place.line), Some(2)),
-            Ok(mut loaded) => prop_assert!(loaded.run(Launch::new([1; 3])).map_or_else(|fault| fault.place.is_some(), |report| report.totals.warp_instructions > 5)),
+            Ok(mut loaded) => match loaded.run(Launch::new([1; 3])) {
+                Ok(report) => prop_assert!(report.totals.warp_instructions > 5),
+                Err(fault) => prop_assert!(fault.place.is_some()),
+            },
         }
     }
 }

@@ -1,13 +1,12 @@
-//! The instructions of a kernel that was read from PTX. It has pointers where the rest of the IR has indices, no
-//! arithmetic of its faults, and its threads may part and meet in any order.
+//! The instructions of a *foreign* kernel, which another compiler made and which was read from PTX. It has pointers
+//! where the rest of the IR has indices, no arithmetic of its faults, and its threads may part and meet in any order.
 
 #![allow(missing_docs)]
 
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Alu, Operand, Register, Space, Type};
-use crate::AccessKind;
+use super::{AccessKind, Alu, Operand, Register, Shuffle, Space, Type, Update};
 
 /// An instruction of PTX, or a part of one. The crate `heddle-cuda` makes them.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,25 +16,6 @@ pub struct Foreign {
     pub operands: Vec<Operand>,
     /// Of the parts of an instruction, only the one that is counted has its text.
     pub text: Option<Arc<str>>,
-}
-
-impl super::Kernel {
-    /// The named barriers that a block takes, as `ptxas` counts them: up to the highest number that it names, or all
-    /// sixteen if a register holds a number. Every block has barrier 0.
-    pub(crate) fn named_barriers(&self) -> u32 {
-        const ALL: u64 = 16;
-        let counts = self.ops().filter_map(|op| match op {
-            super::Op::Foreign(foreign) if matches!(foreign.action, Action::Post(Meeting::Block { .. })) => {
-                Some(if let Operand::Immediate(_, number) = foreign.operands[0] {
-                    number.min(ALL - 1) + 1
-                } else {
-                    ALL
-                })
-            }
-            _ => None,
-        });
-        counts.max().unwrap_or(1) as u32
-    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -203,12 +183,12 @@ pub enum Meeting {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Exchange {
     Barrier,
-    Shuffle(super::Shuffle),
+    Shuffle(Shuffle),
     Vote(Vote),
     MatchAny,
     MatchAll,
     /// Of 32-bit integers, and whether they are signed.
-    Reduce(super::Update, bool),
+    Reduce(Update, bool),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

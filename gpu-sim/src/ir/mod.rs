@@ -4,16 +4,18 @@
 //! run first, so lanes that split meet again at the first block that both sides reach. A front end puts
 //! each join after the code that leads to it, and a loop's jump back at the end of the loop.
 
+mod alu;
 pub mod foreign;
 mod op;
 mod print;
 mod validate;
 
+pub use alu::{Alu, Shuffle, Update};
 pub use foreign::Foreign;
-pub use op::{Alu, Op, Shuffle, Update};
+pub use op::Op;
 pub use validate::Invalid;
 
-use crate::AccessKind;
+use foreign::{Action, Meeting};
 
 /// The type of a register or of a memory cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -93,6 +95,15 @@ pub enum Space {
     Constant,
     Shared,
     Local,
+}
+
+/// How a cell is touched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum AccessKind {
+    Read,
+    Write,
+    Update,
 }
 
 /// What a kernel may do with a buffer.
@@ -271,6 +282,23 @@ impl Kernel {
     /// Those of all its blocks, in order.
     pub fn ops(&self) -> impl Iterator<Item = &Op> {
         self.blocks.iter().flat_map(|block| &block.instructions).map(|instruction| &instruction.op)
+    }
+
+    /// The named barriers that a block takes, as `ptxas` counts them: up to the highest number that it names, or all
+    /// sixteen if a register holds a number. Every block has barrier 0.
+    pub(crate) fn named_barriers(&self) -> u32 {
+        const ALL: u64 = 16;
+        let counts = self.ops().filter_map(|op| match op {
+            Op::Foreign(foreign) if matches!(foreign.action, Action::Post(Meeting::Block { .. })) => {
+                Some(if let Operand::Immediate(_, number) = foreign.operands[0] {
+                    number.min(ALL - 1) + 1
+                } else {
+                    ALL
+                })
+            }
+            _ => None,
+        });
+        counts.max().unwrap_or(1) as u32
     }
 
     /// The bytes that it allocates in a space: for a block if `Shared`, for a thread if `Local`.

@@ -38,8 +38,7 @@ pub struct Profile<'a> {
     pub machine: &'a Machine,
     /// That machine's clock, latencies and bandwidths.
     pub speeds: &'a Speeds,
-    #[doc(hidden)]
-    pub kernel: &'a Kernel,
+    pub(crate) kernel: &'a Kernel,
     /// The number of thread blocks.
     pub blocks: u64,
     /// How full it kept a multiprocessor.
@@ -47,8 +46,7 @@ pub struct Profile<'a> {
     /// Its counters.
     pub totals: &'a Counters,
     /// The counters of each instruction that was issued, in order of position.
-    #[doc(hidden)]
-    pub instructions: &'a [(Position, Counters)],
+    pub(crate) instructions: &'a [(Position, Counters)],
     /// What following every warp through the machine gave, if the model [asked](Model::follows_warps).
     pub followed: Option<&'a Estimate>,
 }

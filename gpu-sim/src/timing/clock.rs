@@ -4,9 +4,10 @@
 //! operands, as if the assembler had found the best order. A result may still be on its way when the warp leaves.
 
 use super::footprint::{Lines, count};
+use super::inbox::Inbox;
 use super::l1::L1;
 use super::plan::{Plan, PlannedRequest, Route, Stretch, Update};
-use super::trace::{Demand, Event, Inbox, Kind, Trace};
+use super::trace::{Demand, Event, Kind, Trace};
 use super::units::{Cycles, Load, Unit, later};
 use crate::cost::{Cost, SECTOR};
 use crate::ir::Kernel;

@@ -1,4 +1,8 @@
 //! The lines, sectors and banks that one request touches.
+//!
+//! This runs for every request, so each pattern has its own way: one cell and consecutive cells have closed forms, and
+//! scattered lanes that repeat the last request's offsets only move its lines. Otherwise one pass joins neighbouring
+//! lanes that share a line. If the lines rise, none can come twice, and only if they do not are repeats looked for.
 
 use std::hint::select_unpredictable;
 

@@ -131,6 +131,10 @@ impl Contention {
     }
 
     /// Enabled actors, with `seed` among them, whose next steps no sequence of other actors' steps can affect.
+    ///
+    /// It is a closure. A member's next step can be affected only by a *rival*, which some pass has seen to use that
+    /// cell in a way that does not commute. So whoever must step before the rival gets there joins the set, and no run
+    /// of outsiders can then reach the rival's access. If the host is a party, nothing is known and everyone joins.
     fn persistent_set(&self, state: &State<'_>, enabled: &[Actor], seed: Actor) -> Vec<Actor> {
         let (mut members, mut pending) = (FxHashSet::from_iter([seed]), vec![seed]);
         while let Some(actor) = pending.pop().filter(|_| members.len() < enabled.len()) {

@@ -1,22 +1,45 @@
 //! Every schedule of a program: its distinct outcomes, each with a schedule that gives it.
+//!
+//! # The method
+//!
+//! `search` goes depth first through the states, and knows those that it has seen by their fingerprints. To try every
+//! enabled actor in every state would be hopeless, so it follows only a *persistent set* of them, after Godefroid:
+//! actors whose next steps commute with all that the others can do before one of the set moves. A step that touches no
+//! contended cell is such a set by itself, and a run of those becomes one edge. For a step that does touch one,
+//! `contention` gathers the actors that can bring a rival to that cell.
+//!
+//! # Why no outcome is lost
+//!
+//! Take a schedule that goes from some state to an outcome. Its first step by a member of the set commutes with all
+//! the steps before, so it can be moved to the front, and the search has an edge that begins with it. If the schedule
+//! has no such step, a member's step can be put in front of it, and changes nothing that the schedule sees. Three
+//! things would spoil that argument, and each has its guard.
+//!
+//! - The step that is put in front may fail, and end the run too soon. So a step that fails gives its outcome and is
+//!   taken back, and the search goes on with the other actors.
+//! - The sets round a cycle of states may all leave out one actor, which is then put off for ever. So a state is not
+//!   done with until one of its edges leads off the search's stack, or every actor has been followed.
+//! - Which cells are contended is not known beforehand. So the search is made in passes, of which the first takes all
+//!   steps to commute. Where two accesses do not, any order that has both shows it, as a race or as updates whose order
+//!   matters. A pass that learns nothing new has therefore used the true relation, and is the last.
+//!
+//! No outcome is invented, since each comes from real steps of the interpreter. The argument is not proved in Coq. The
+//! laboratory tests it on random programs, against the search without reduction.
 
 mod contention;
-mod fingerprint;
-mod followers;
 mod graph;
-mod iterations;
+mod order;
 mod search;
 
-use std::cmp::Ordering;
 use std::sync::atomic::AtomicBool;
 
-use heddle_calculus::{Code, Diagnostic, Ending, Scalar, Value};
+use heddle_calculus::{Code, Diagnostic, Ending};
 
-pub(crate) use fingerprint::Fingerprints;
 pub use graph::Transition;
 
 use crate::{Actor, Outcome, State};
 use graph::Graph;
+use order::compare;
 use search::Search;
 
 /// Searches the states that a run can reach. Change its fields first for anything but the defaults.
@@ -103,10 +126,11 @@ impl Explorer<'_> {
             }
         };
         let (mut outcomes, graph) = search.finish();
-        let failures = outcomes.iter().filter_map(|it| it.outcome.as_ref().err());
-        let limit =
-            stopped.clone().or_else(|| failures.into_iter().find(|it| it.code.ending() == Ending::Limit).cloned());
-        if let Some(node) = stopped.is_none().then(|| graph.endless()).flatten() {
+        let mut failures = outcomes.iter().filter_map(|it| it.outcome.as_ref().err());
+        let limit = stopped.clone().or_else(|| failures.find(|it| it.code.ending() == Ending::Limit).cloned());
+        if stopped.is_none()
+            && let Some(node) = graph.endless()
+        {
             let endless = Diagnostic::new(Code::Steps, "the run can come to a state from which no schedule ends it")
                 .advise("look for a loop without end, or for threads that wait for each other");
             outcomes.push(Reached {
@@ -117,40 +141,5 @@ impl Explorer<'_> {
             outcomes.sort_by(|a, b| compare(&a.outcome, &b.outcome));
         }
         Exploration { outcomes, limit, graph }
-    }
-}
-
-fn compare(a: &Outcome, b: &Outcome) -> Ordering {
-    let class = |outcome: &Outcome| match outcome.as_ref().map_err(|it| (it.code.ending(), it.code.kind())) {
-        Err((Ending::Limit, kind)) => (0, kind),
-        Ok(_) => (1, ""),
-        Err((Ending::Trap, kind)) => (3, kind),
-        Err((_, kind)) => (2, kind),
-    };
-    if let (Ok(a), Ok(b)) = (a, b) { compare_values(a, b) } else { class(a).cmp(&class(b)) }
-}
-
-/// Numbers by size and lists as in a dictionary. A NaN comes last, and equals any other.
-fn compare_values(a: &Value, b: &Value) -> Ordering {
-    fn lists(a: impl ExactSizeIterator<Item = Value>, b: impl ExactSizeIterator<Item = Value>) -> Ordering {
-        let by_length = a.len().cmp(&b.len());
-        a.zip(b)
-            .map(|(a, b)| heddle_calculus::deeper(|| compare_values(&a, &b)))
-            .find(|it| it.is_ne())
-            .unwrap_or(by_length)
-    }
-    let real = |x: f64| if x.is_nan() { f64::NAN.abs() } else { x };
-    match (a, b) {
-        (Value::Scalar(Scalar::F32(a)), Value::Scalar(Scalar::F32(b))) => {
-            real((*a).into()).total_cmp(&real((*b).into()))
-        }
-        (Value::Scalar(Scalar::F64(a)), Value::Scalar(Scalar::F64(b))) => real(*a).total_cmp(&real(*b)),
-        (Value::Scalar(a), Value::Scalar(b)) => (a.integer(), a.bits()).cmp(&(b.integer(), b.bits())),
-        (Value::Tuple(a), Value::Tuple(b)) => lists(a.iter().cloned(), b.iter().cloned()),
-        (Value::Struct(a), Value::Struct(b)) => lists(a.fields.iter().cloned(), b.fields.iter().cloned()),
-        (Value::Array(a), Value::Array(b)) => {
-            lists(a.iter(), b.iter()).then(a.shape().extents().cmp(b.shape().extents()))
-        }
-        _ => a.to_string().cmp(&b.to_string()),
     }
 }

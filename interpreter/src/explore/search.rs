@@ -3,7 +3,6 @@
 //! A step that fails ends the run, but must not hide what the others would have done first. So it gives an outcome and
 //! is then taken back, and the search goes on as if its actor were slow.
 
-use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -12,9 +11,10 @@ use petgraph::graph::NodeIndex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::contention::{Contention, Touch};
-use super::fingerprint::Fingerprints;
 use super::graph::{Graph, Mark, Turn, extend};
-use super::{Explorer, Reached, compare};
+use super::order::InOrder;
+use super::{Explorer, Reached};
+use crate::fingerprint::Fingerprints;
 use crate::{Actor, Outcome, Rule, State, Step};
 
 /// Steps that are no choice make one edge, which ends after this many `while` tests for each thread, to find cycles.
@@ -50,28 +50,6 @@ pub struct Search<'a, 'p> {
 
 /// A state, and the bytes that it is taken to hold beside what it shares with others.
 type Waiting<'p> = (Box<State<'p>>, usize);
-
-struct InOrder(Outcome);
-
-impl Ord for InOrder {
-    fn cmp(&self, other: &Self) -> Ordering {
-        compare(&self.0, &other.0)
-    }
-}
-
-impl PartialOrd for InOrder {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for InOrder {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl Eq for InOrder {}
 
 /// An edge that is being followed.
 struct Trail {
@@ -219,10 +197,14 @@ impl<'a, 'p> Search<'a, 'p> {
                 Some(_) if actor == Actor::Host && state.device_is_idle() => return Ok(()),
                 Some(_) => {}
             }
-            let outcome = std::mem::replace(state, before).outcome;
-            outcome.into_iter().for_each(|outcome| self.conclude(trail, outcome));
+            // The last step has failed. Its outcome is kept, and the turn is played again without it.
+            if let Some(outcome) = std::mem::replace(state, before).outcome {
+                self.conclude(trail, outcome);
+            }
             (1..count).try_for_each(|_| self.step(state, actor).map(drop))?;
-            trail.turns.last_mut().into_iter().for_each(|(_, count)| *count -= 1);
+            if let Some((_, count)) = trail.turns.last_mut() {
+                *count -= 1;
+            }
             trail.turns.pop_if(|(_, count)| *count == 0);
             failing.insert(actor);
         }
@@ -234,10 +216,12 @@ impl<'a, 'p> Search<'a, 'p> {
 
     fn step(&mut self, state: &mut State<'p>, actor: Actor) -> Searched<Step> {
         self.spend(1)?;
-        let touch = self.options.reduces.then(|| Touch::next(state, actor)).flatten();
+        let touch = if self.options.reduces { Touch::next(state, actor) } else { None };
         let step = state.step(actor, &mut ()).expect("only an enabled actor is chosen");
         let has_raced = matches!(&state.outcome, Some(Err(failure)) if failure.code.kind() == "race");
-        touch.into_iter().for_each(|touch| self.contention.note(touch, has_raced));
+        if let Some(touch) = touch {
+            self.contention.note(touch, has_raced);
+        }
         Ok(step)
     }
 

@@ -1,4 +1,9 @@
 //! Who has touched each cell of a buffer during a launch: just enough of it to find every race.
+//!
+//! Two accesses race if they conflict and no chain of barriers orders them. Barriers join only a warp or a block, and
+//! those nest, so a count of barriers does the work of a vector clock: an access follows an earlier one of its own
+//! thread, and one of its warp or block if a barrier of theirs has released since. A cell does not keep every access,
+//! but a few *witnesses*, chosen so that whatever races with a forgotten access races with one of them.
 
 mod page;
 

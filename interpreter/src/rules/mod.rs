@@ -26,37 +26,7 @@ use crate::overlap::Overlap;
 use crate::persistent::Queue;
 use crate::store::{Stores, out_of_memory};
 use crate::thread::{Focus, Layer, Thread};
-use crate::{Actor, Limits, Observer, ThreadId, Transfers, Variant};
-
-macro_rules! rules {
-    ($($rule:ident)*) => {
-        /// A reduction rule. `heddle rules` prints the text of each.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-        #[non_exhaustive]
-        #[allow(missing_docs)]
-        pub enum Rule { $($rule),* }
-
-        impl Rule {
-            /// Every rule.
-            pub const ALL: &[Self] = &[$(Self::$rule),*];
-
-            /// Its name in traces, errors and the docs.
-            pub fn name(self) -> &'static str {
-                [$(concat!("E-", stringify!($rule))),*][self as usize]
-            }
-        }
-    };
-}
-
-rules! {
-    Prim Id Tuple Struct Field Dim Lambda Assert
-    Let Assign If Logic While For ForNext Break Continue Call Return Leave
-    Array Index Builtin Fold FoldNext Comprehension Collect OnDevice
-    Load Store Rmw Scratch
-    Alloc Upload Download Copy Launch
-    Sync SyncWarp Exchange Retire
-    Begin Start End Finish
-}
+use crate::{Actor, Limits, Observer, Rule, ThreadId, Transfers, Variant};
 
 /// The text of every reduction rule, in the order of [`Rule::ALL`].
 pub fn reduction_rules() -> Vec<RuleText> {

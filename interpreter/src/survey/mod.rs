@@ -1,4 +1,8 @@
 //! What a run does inside `on device`, at the level of the source: its work, its depth, and its operators' laws.
+//!
+//! The run is sequential, and its depth is worked out as it goes. Each element of a comprehension or a fold starts
+//! again at the depth where that began, and at its end the deepest element counts: once for a comprehension, and for a
+//! fold once on each level of a balanced tree.
 
 mod laws;
 mod nudge;

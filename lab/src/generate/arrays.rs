@@ -3,7 +3,7 @@
 use heddle_calculus::ScalarType::I32;
 
 use super::buffers::{OUT, XS};
-use super::scope::Level;
+use super::setting::Level;
 use super::text::{Expr, atom, call, commas, loose};
 use super::{Generator, Slip};
 

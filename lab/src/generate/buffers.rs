@@ -2,7 +2,7 @@
 
 use heddle_calculus::{Permission, ScalarType, Space};
 
-use super::scope::Role;
+use super::setting::Role;
 use super::text::{Expr, atom, commas, literal};
 use super::{Generator, Slip};
 

@@ -5,7 +5,8 @@ use heddle_calculus::term::Scope;
 
 use super::buffers::Buffer;
 use super::indices::Ordered;
-use super::scope::{Fence, Level, Loop, Role, Variable};
+use super::scope::{Loop, Variable};
+use super::setting::{Fence, Level, Role};
 use super::text::{atom, block};
 use super::{Generator, Slip};
 

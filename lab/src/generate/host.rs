@@ -4,7 +4,8 @@ use heddle_calculus::ScalarType::I32;
 use heddle_calculus::Space;
 
 use super::buffers::{BINS, CS, STAGE, XS};
-use super::scope::{Level, Scope};
+use super::scope::Scope;
+use super::setting::Level;
 use super::text::{block, commas};
 use super::{Generator, Slip};
 

@@ -8,7 +8,7 @@ use heddle_calculus::{Permission, ScalarType, Space};
 use heddle_interpreter::AccessKind;
 
 use super::buffers::{A, B, BINS, Buffer, CS, LOOSE, OUT, OWN, POOL, Size, TILE, WIDE, XS, YS};
-use super::scope::{Fence, Level, Role};
+use super::setting::{Fence, Level, Role};
 use super::text::{Expr, atom, choice};
 use super::{Generator, Slip};
 

@@ -6,7 +6,8 @@ use heddle_interpreter::AccessKind;
 
 use super::buffers::{Buffer, Handle, SEEN};
 use super::indices::{Ordered, Permutation};
-use super::scope::{Level, Role, Scope};
+use super::scope::Scope;
+use super::setting::{Level, Role};
 use super::text::{atom, block, call, commas};
 use super::{Generator, Slip};
 

@@ -15,6 +15,7 @@ mod kernel;
 mod nested;
 mod scalars;
 mod scope;
+mod setting;
 mod shrink;
 mod text;
 mod warps;

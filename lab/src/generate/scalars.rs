@@ -4,7 +4,8 @@ use heddle_calculus::ScalarType::{self, Bool, F32, F64, I32, U32, U64};
 use heddle_interpreter::AccessKind;
 
 use super::buffers::{OUT, OWN, STAGE, XS, YS};
-use super::scope::{Level, Role, Scope};
+use super::scope::Scope;
+use super::setting::{Level, Role};
 use super::text::{Expr, atom, block, call, choice, literal, loose};
 use super::{Generator, Slip};
 

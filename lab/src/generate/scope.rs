@@ -6,41 +6,14 @@ use heddle_calculus::ScalarType;
 use super::Generator;
 use super::buffers::Handle;
 use super::indices::Permutation;
+use super::setting::{Fence, Level, Role};
 use super::text::{Expr, atom, literal};
-
-/// The widest group of threads that agree. The generator has no use for a level between a block and the grid.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Level {
-    #[default]
-    Block,
-    Warp,
-    Lane,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Role {
-    #[default]
-    Main,
-    Kernel,
-    /// A function that a kernel calls for its effects.
-    Procedure,
-    /// A function of scalars, which touches no buffer.
-    Pure,
-}
 
 #[derive(Clone)]
 pub struct Variable {
     pub name: String,
     pub ty: ScalarType,
     pub level: Level,
-}
-
-/// Where a loop has the barrier that separates its iterations.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Fence {
-    None,
-    AtHead,
-    AtTail,
 }
 
 pub struct Loop {

@@ -1,4 +1,8 @@
 //! Shrinking edits the tree of choices and generates again, so a program that was well-typed by construction stays so.
+//!
+//! The search is greedy. It goes through the nodes from the root, tries each one's edits with the boldest first, and
+//! keeps any program that is smaller and still fails. It ends after a whole round with no gain, which must come, since
+//! every gain lowers a size made of natural numbers.
 
 use std::collections::HashSet;
 

@@ -11,8 +11,6 @@ mod tools;
 
 use heddle_interpreter::Outcome;
 
-pub(crate) use cost::Requests;
-
 use crate::Subject;
 
 /// What a property says of one program.
@@ -37,11 +35,9 @@ pub struct Violation {
     /// What happened.
     pub message: String,
     /// The `heddle` command that shows it, without the file and the experiment's options.
-    #[doc(hidden)]
-    pub call: String,
+    pub(crate) call: String,
     /// The status of that call, if the failure is a run's ending.
-    #[doc(hidden)]
-    pub status: Option<&'static str>,
+    pub(crate) status: Option<&'static str>,
 }
 
 impl Verdict {

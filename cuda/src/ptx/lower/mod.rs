@@ -139,7 +139,7 @@ impl<'m> Lowerer<'m> {
         node.site = self.site;
         node.text = counts.then(|| self.text.clone());
         self.open = next;
-        self.opened = self.opened + 1;
+        self.opened += 1;
         self.nodes[next].rank = self.opened;
     }
 

@@ -1,5 +1,13 @@
 //! A state's 128-bit fingerprint. It leaves out whatever no later step can tell, such as how often a loop has spun
 //! and how many barriers have released, so that a loop which changes nothing comes back to the same state.
+//!
+//! The state is written as a row of words, which is hashed. Two of its parts grow for ever, and give way to what the
+//! rules can ask of them. A past access gives way to its `followers`, since a race depends only on who is ordered after
+//! it. A loop's count gives way to its distance from the other threads' in `iterations`, since a barrier only compares
+//! them. A large buffer's digest is a sum over its cells, so a write changes two terms and the rest is remembered.
+
+mod followers;
+mod iterations;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -9,14 +17,14 @@ use heddle_calculus::{Array, BufferRef, Packed, Program, Scalar, Value};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::followers::{Followers, Group};
-use super::iterations::Iterations;
 use crate::State;
 use crate::grid::{Block, Grid, Launch, Scratch};
 use crate::history::History;
 use crate::overlap::Overlap;
 use crate::store::Cells;
 use crate::thread::{Focus, Layer, Thread};
+use followers::{Followers, Group};
+use iterations::Iterations;
 
 /// Anything with more cells than this is hashed once, and then known by its address.
 const SMALL: usize = 32;

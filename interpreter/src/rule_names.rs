@@ -1,0 +1,31 @@
+//! The names of the reduction rules, which steps, errors and variants speak of. The rules themselves are in `rules/`.
+
+macro_rules! rules {
+    ($($rule:ident)*) => {
+        /// A reduction rule. `heddle rules` prints the text of each.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[non_exhaustive]
+        #[allow(missing_docs)]
+        pub enum Rule { $($rule),* }
+
+        impl Rule {
+            /// Every rule.
+            pub const ALL: &[Self] = &[$(Self::$rule),*];
+
+            /// Its name in traces, errors and the docs.
+            pub fn name(self) -> &'static str {
+                [$(concat!("E-", stringify!($rule))),*][self as usize]
+            }
+        }
+    };
+}
+
+rules! {
+    Prim Id Tuple Struct Field Dim Lambda Assert
+    Let Assign If Logic While For ForNext Break Continue Call Return Leave
+    Array Index Builtin Fold FoldNext Comprehension Collect OnDevice
+    Load Store Rmw Scratch
+    Alloc Upload Download Copy Launch
+    Sync SyncWarp Exchange Retire
+    Begin Start End Finish
+}

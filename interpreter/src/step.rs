@@ -1,0 +1,131 @@
+//! The step from one configuration to the next, which hands each actor to its rules, and runs of steps.
+
+use std::sync::Arc;
+
+use heddle_calculus::{Diagnostic, Ending};
+
+use crate::recurrence::FIRST_WATCHED_STEP;
+use crate::rules::{self, DeviceSide, HostSide, Machine, Side};
+use crate::thread::Focus;
+use crate::{Actor, NotEnabled, Observer, Rule, Schedule, State, Step, ThreadId};
+
+impl State<'_> {
+    /// Has `actor` take one step.
+    #[inline]
+    pub fn step(&mut self, actor: Actor, observer: &mut dyn Observer) -> Result<Step, NotEnabled> {
+        if !self.is_enabled(actor) {
+            return Err(NotEnabled(actor));
+        }
+        let (rule, span, result) = match actor {
+            Actor::Host if self.host_trap.is_some() || matches!(self.host.focus, Focus::Done) => rules::finish(self),
+            Actor::Host => self.host_step(observer),
+            Actor::Thread(id) => self.thread_step(id, observer),
+            Actor::Queue => rules::advance_queue(self),
+            Actor::Block(block) => rules::release_block(self, block),
+            Actor::Warp { block, warp } => rules::release_warp(self, block, warp),
+        };
+        self.steps += 1;
+        if let Err(failure) = result {
+            self.fail(actor, failure.at(span).in_rule(rule.name()));
+        } else if self.steps >= self.next_audit
+            && self.outcome.is_none()
+            && let Err(limit) = self.audit()
+        {
+            self.fail(Actor::Queue, limit.at(span));
+        }
+        let step = Step { actor, rule, span };
+        observer.step(step);
+        Ok(step)
+    }
+
+    #[cold]
+    pub(crate) fn fail(&mut self, actor: Actor, failure: Diagnostic) {
+        match (actor, &self.grid) {
+            (Actor::Host, _) if failure.code.ending() == Ending::Trap && !self.device_is_idle() => {
+                self.host_trap = Some(failure)
+            }
+            (Actor::Thread(id), Some(grid)) if failure.code.kind() != "race" => {
+                self.outcome = Some(Err(failure.and(format!(", in {}", grid.launch.name_of(id)))));
+            }
+            _ => self.outcome = Some(Err(failure)),
+        }
+    }
+
+    #[inline]
+    fn host_step(&mut self, observer: &mut dyn Observer) -> rules::Applied {
+        let in_progress = self.grid.as_ref().map(|grid| &*grid.launch);
+        let side = Side::Host(HostSide { queue: &mut self.queue, in_progress, transfers: &mut self.transfers });
+        let (program, limits, launch) = (self.program, &self.limits, self.launches_ended);
+        Machine {
+            program,
+            limits,
+            variant: self.variant,
+            overlap: &mut self.overlap,
+            thread: Arc::make_mut(&mut self.host),
+            stores: &mut self.stores,
+            side,
+            launch,
+            observer,
+        }
+        .step()
+    }
+
+    #[inline]
+    fn thread_step(&mut self, id: ThreadId, observer: &mut dyn Observer) -> rules::Applied {
+        let grid = self.grid.as_mut().expect("an enabled thread is in a grid");
+        let position = grid.position(id.block).expect("an enabled thread is in a block");
+        let block = Arc::make_mut(&mut grid.blocks[position]);
+        let thread = Arc::make_mut(&mut block.threads[id.thread as usize]);
+        let side = Side::Device(DeviceSide {
+            id,
+            launch: &grid.launch,
+            histories: &mut grid.histories,
+            shared: &mut block.shared,
+            local: &mut thread.local,
+            warps: &block.warps,
+            time: block.time,
+            synced: block.synced,
+        });
+        let (program, limits, launch) = (self.program, &self.limits, self.launches_ended);
+        let applied = Machine {
+            program,
+            limits,
+            variant: self.variant,
+            overlap: &mut self.overlap,
+            thread: &mut thread.term,
+            stores: &mut self.stores,
+            side,
+            launch,
+            observer,
+        }
+        .step();
+        block.note_position(id.thread);
+        block.issue(id.thread..id.thread + 1);
+        applied
+    }
+
+    /// Takes the steps that `schedule` picks, until the run ends or `most` have been taken. The observer `()`
+    /// watches nothing. A run that is seen to come back to an earlier state has reached its limit on steps.
+    pub fn run(
+        &mut self,
+        schedule: &mut dyn Schedule,
+        observer: &mut dyn Observer,
+        most: u64,
+    ) -> Result<(), NotEnabled> {
+        for _ in 0..most {
+            if self.outcome.is_some() {
+                break;
+            }
+            let step = self.step(schedule.pick(self), observer)?;
+            if step.rule == Rule::While && self.steps >= FIRST_WATCHED_STEP {
+                self.watch_for_cycle(step, schedule.memory());
+            }
+        }
+        Ok(())
+    }
+
+    /// The rule that the host or a thread would try next.
+    pub fn next_rule(&self, actor: Actor) -> Option<Rule> {
+        self.thread(actor).and_then(rules::next_rule)
+    }
+}

@@ -1,0 +1,84 @@
+//! The counters that follow from the interpreter's accesses alone.
+//!
+//! The lanes of a warp that come to an access by the same calls and iterations make it together on a GPU, whatever
+//! order the interpreter took them in. So each such group is one request, which the machine's plain rules price.
+
+use heddle_calculus::Space;
+use heddle_gpu_sim::{Counters, Machine, Request, ir};
+use heddle_interpreter::{Access, AccessKind, Actor, PathEntry};
+use rustc_hash::FxHashMap;
+
+/// A launch, a block, a warp, and the calls and iterations that lead to the access.
+type Key = (usize, u64, u32, Vec<PathEntry>);
+
+struct Group {
+    space: Space,
+    kind: AccessKind,
+    bytes: u32,
+    addresses: Vec<Option<u64>>,
+}
+
+pub struct Requests<'m> {
+    machine: &'m Machine,
+    groups: FxHashMap<Key, Group>,
+}
+
+impl<'m> Requests<'m> {
+    pub fn new(machine: &'m Machine) -> Self {
+        Self { machine, groups: FxHashMap::default() }
+    }
+
+    pub fn note(&mut self, access: &Access<'_>) {
+        let (Actor::Thread(id), warp) = (access.actor, self.machine.warp) else { return };
+        let (space, kind, bytes) = (access.buffer.space, access.kind, access.buffer.element.bytes() as u32);
+        let group = || Group { space, kind, bytes, addresses: vec![None; warp as usize] };
+        let group = self.groups.entry((access.launch, id.block, id.thread / warp, access.path())).or_insert_with(group);
+        let address = (u64::from(access.buffer.id) << 32) + access.offset as u64 * u64::from(bytes);
+        assert_eq!(
+            group.addresses[(id.thread % warp) as usize].replace(address),
+            None,
+            "one lane, one path, two accesses"
+        );
+    }
+
+    pub fn counters(&self) -> Counters {
+        let mut counters = Counters::default();
+        for Group { space, kind, bytes, addresses } in self.groups.values() {
+            let (requests, passes, space) = match (space, kind) {
+                (Space::Local, AccessKind::Update) => {
+                    counters.atomic_requests += 1;
+                    continue;
+                }
+                (_, AccessKind::Update) => {
+                    counters.atomic_requests += 1;
+                    let repeats =
+                        |&lane: &usize| addresses[lane].is_some() && addresses[..lane].contains(&addresses[lane]);
+                    counters.atomic_collisions += (0..addresses.len()).filter(repeats).count() as u64;
+                    continue;
+                }
+                (Space::Global, AccessKind::Read) => {
+                    (&mut counters.global_load_requests, &mut counters.global_load_transactions, ir::Space::Global)
+                }
+                (Space::Global, _) => {
+                    (&mut counters.global_store_requests, &mut counters.global_store_transactions, ir::Space::Global)
+                }
+                (Space::Shared, AccessKind::Read) => {
+                    (&mut counters.shared_load_requests, &mut counters.shared_load_wavefronts, ir::Space::Shared)
+                }
+                (Space::Shared, _) => {
+                    (&mut counters.shared_store_requests, &mut counters.shared_store_wavefronts, ir::Space::Shared)
+                }
+                (Space::Constant, _) => {
+                    (&mut counters.constant_load_requests, &mut counters.constant_load_wavefronts, ir::Space::Constant)
+                }
+                _ => continue,
+            };
+            let cost =
+                self.machine.cost(&Request { space, writes: *kind == AccessKind::Write, bytes: *bytes, addresses });
+            *requests += 1;
+            *passes += cost.passes;
+            counters.bank_conflicts += cost.conflicts;
+        }
+        counters
+    }
+}
