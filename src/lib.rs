@@ -6,6 +6,8 @@ pub use heddle_compiler::{
     Ended, LaunchRecord, ModelledSeconds, Run, RunError, Runner, Simulation, SimulationOptions, settings,
 };
 #[doc(inline)]
+pub use heddle_workbench::api as workbench;
+#[doc(inline)]
 pub use heddle_workbench::data;
 #[doc(inline)]
 pub use heddle_workbench::source_files::{LoadError, load};
@@ -25,7 +27,7 @@ pub mod interpreter {
     pub use heddle_interpreter::{
         Absence, Access, AccessKind, Actor, Exploration, Explorer, Limits, Lockstep, NotEnabled, Observer, Outcome,
         Random, Reached, Recorded, Rule, Schedule, Sequential, Standard, State, Step, ThreadId, Transfers, VARIANTS,
-        Variant,
+        Variant, combined,
     };
 }
 

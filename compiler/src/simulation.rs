@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use heddle_calculus::{Checked, Code, Diagnostic, FileId, Program, Span};
 use heddle_gpu_sim::ir::Site;
 use heddle_gpu_sim::{
-    AtomicLog, Counters, Estimate, L2Cache, Launch, Machine, Memory, Model, Occupancy, Simulator, Speeds, Timing,
+    AtomicLog, Counters, Estimate, L2Cache, Launch, Machine, Memory, Model, Occupancy, Report, Simulator, Speeds,
+    Timing,
 };
 use heddle_interpreter::{self as interpreter, Argument, Device, DeviceLaunch, Order};
 
@@ -89,6 +90,15 @@ pub struct LaunchRecord {
     pub estimate: Option<Estimate>,
 }
 
+impl LaunchRecord {
+    /// The record of what a simulator reported.
+    #[doc(hidden)]
+    pub fn of(kernel: usize, blocks: [u32; 3], simulator: &Simulator, report: &Report, elapsed: Duration) -> Self {
+        let estimate = report.estimate.clone();
+        Self { kernel, blocks, counters: report.totals, occupancy: simulator.occupancy(), elapsed, estimate }
+    }
+}
+
 /// How long a program would keep the machine, by a model. Nothing overlaps, and the host's own work takes no time.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -101,6 +111,21 @@ pub struct ModelledSeconds {
     pub transfers: f64,
     /// The sum of those three.
     pub total: f64,
+}
+
+impl ModelledSeconds {
+    /// The time of some launches at these speeds, with these seconds of transfers.
+    pub fn of<'a>(records: impl IntoIterator<Item = &'a LaunchRecord>, speeds: &Speeds, transfers: f64) -> Self {
+        let mut cycles = 0.0;
+        let mut count = 0.0;
+        for record in records {
+            cycles += record.estimate.as_ref().map_or(0.0, |estimate| estimate.cycles);
+            count += 1.0;
+        }
+        let kernels = speeds.seconds(cycles);
+        let launches = count * speeds.launch_us * 1e-6;
+        Self { kernels, launches, transfers, total: kernels + launches + transfers }
+    }
 }
 
 /// A kernel that is compiled for the machine.
@@ -188,6 +213,11 @@ impl<'a> Simulation<'a> {
         &self.launches
     }
 
+    /// Likewise, with no copy.
+    pub fn into_launches(self) -> Vec<LaunchRecord> {
+        self.launches
+    }
+
     /// The counters of those launches, summed.
     pub fn totals(&self) -> Counters {
         self.launches.iter().map(|launch| &launch.counters).sum()
@@ -202,10 +232,7 @@ impl<'a> Simulation<'a> {
     /// The time of the launches that have ended and of the transfers so far, if there is a model.
     pub fn modelled_seconds(&self) -> Option<ModelledSeconds> {
         self.options.model?;
-        let cycles = self.launches.iter().flat_map(|it| &it.estimate).fold(0.0, |sum, it| sum + it.cycles);
-        let (kernels, transfers) = (self.speeds.seconds(cycles), self.transfer_seconds);
-        let launches = self.launches.len() as f64 * self.speeds.launch_us * 1e-6;
-        Some(ModelledSeconds { kernels, launches, transfers, total: kernels + launches + transfers })
+        Some(ModelledSeconds::of(&self.launches, &self.speeds, self.transfer_seconds))
     }
 
     /// What each piece of source has cost. A piece comes once for each kernel that it is inlined into.
@@ -312,8 +339,7 @@ impl Device for Simulation<'_> {
         let report = ended.map_err(|fault| scene.explain(fault))?;
         self.issued += report.totals.warp_instructions;
         ready.charge(&report.sites, [span].into_iter().chain(callers), options.library);
-        let (counters, occupancy, estimate) = (report.totals, ready.simulator.occupancy(), report.estimate);
-        self.launches.push(LaunchRecord { kernel, blocks, counters, occupancy, elapsed, estimate });
+        self.launches.push(LaunchRecord::of(kernel, blocks, &ready.simulator, &report, elapsed));
         Ok(())
     }
 

@@ -58,6 +58,69 @@ counters! {
     flops: "Floating-point operations by active lanes. A fused multiply-add is two.",
 }
 
+/// `None` where there is nothing to divide by.
+fn ratio(part: u64, whole: f64) -> Option<f64> {
+    if whole > 0.0 { Some(part as f64 / whole) } else { None }
+}
+
+/// The figures that follow from the counts.
+impl Counters {
+    /// The share of lanes that were active, in warps of this size. `None` if nothing was issued.
+    pub fn active_lanes(&self, warp: u32) -> Option<f64> {
+        ratio(self.thread_instructions, self.warp_instructions as f64 * f64::from(warp))
+    }
+
+    /// The lanes that were not, summed over all instructions.
+    pub fn idle_lanes(&self, warp: u32) -> u64 {
+        self.warp_instructions * u64::from(warp) - self.thread_instructions
+    }
+
+    /// Plain global loads and stores by a warp.
+    pub fn global_requests(&self) -> u64 {
+        self.global_load_requests + self.global_store_requests
+    }
+
+    /// The machine's transactions for them.
+    pub fn global_transactions(&self) -> u64 {
+        self.global_load_transactions + self.global_store_transactions
+    }
+
+    /// The bytes that those transactions move.
+    pub fn global_bytes(&self) -> u64 {
+        self.global_load_bytes + self.global_store_bytes
+    }
+
+    /// Plain shared loads and stores by a warp.
+    pub fn shared_requests(&self) -> u64 {
+        self.shared_load_requests + self.shared_store_requests
+    }
+
+    /// Their passes through the banks.
+    pub fn shared_wavefronts(&self) -> u64 {
+        self.shared_load_wavefronts + self.shared_store_wavefronts
+    }
+
+    /// Local loads and stores by a warp.
+    pub fn local_requests(&self) -> u64 {
+        self.local_load_requests + self.local_store_requests
+    }
+
+    /// The machine's transactions for them.
+    pub fn local_transactions(&self) -> u64 {
+        self.local_load_transactions + self.local_store_transactions
+    }
+
+    /// The mean transactions of a global request. `None` without one.
+    pub fn transactions_per_request(&self) -> Option<f64> {
+        ratio(self.global_transactions(), self.global_requests() as f64)
+    }
+
+    /// The bytes that lanes asked of global memory or gave it, over those that were moved. `None` if none were.
+    pub fn global_efficiency(&self) -> Option<f64> {
+        ratio(self.global_load_requested_bytes + self.global_store_requested_bytes, self.global_bytes() as f64)
+    }
+}
+
 impl<'a> Sum<&'a Self> for Counters {
     fn sum<I: Iterator<Item = &'a Self>>(each: I) -> Self {
         let mut total = Self::default();

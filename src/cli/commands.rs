@@ -4,10 +4,10 @@ use std::ffi::OsString;
 
 use clap::{Arg, ArgAction, Parser, Subcommand};
 
-use heddle_workbench::options::{
-    CheckOptions, CompileOptions, ExploreOptions, FalsifyOptions, LowerCommand, MachinesOptions, RulesOptions,
-    RunOptions, TraceOptions,
+use crate::fronts::{
+    CheckOptions, CompileOptions, FalsifyOptions, LowerCommand, MachinesOptions, RulesOptions, RunOptions, TraceOptions,
 };
+use crate::options::ExploreOptions;
 use heddle_workbench::sim::{KernelReportOptions, has_extension};
 
 const FIRST_STEPS: &str = "\

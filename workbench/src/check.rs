@@ -1,81 +1,145 @@
-//! `heddle check`.
+//! Type-checks programs.
 
-use heddle_calculus::{Checked, Derivation};
-use serde::Serialize;
+use std::fmt;
+use std::path::{Path, PathBuf};
 
-use crate::failure::{Details, Failure, Status};
+use heddle_calculus::{Checked, Derivation, Determinism};
+use heddle_compiler::LowerOptions;
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
+
+use crate::environment::Environment;
+use crate::failure::Failure;
 use crate::load::Unit;
-use crate::options::{CheckOptions, Lowering, Notation, Obligations};
-use crate::output::Output;
+use crate::reply::Reply;
+use crate::request::Reading;
 
-#[derive(Serialize)]
-struct Verdict<'a> {
-    file: &'a str,
-    status: Status,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    determinism: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<&'a Details>,
+/// What [`check`] takes.
+#[derive(Clone, Debug, Default)]
+pub struct CheckRequest {
+    /// The programs.
+    pub files: Vec<PathBuf>,
+    /// What to give besides the verdicts.
+    pub evidence: Option<Evidence>,
+    /// How each is read and checked.
+    pub reading: Reading,
+    /// Where the files are.
+    pub environment: Environment,
 }
 
-fn derivations(checked: &Checked, notation: Notation) -> String {
-    let each = checked.derivations.iter().map(match notation {
-        Notation::Text => Derivation::to_string,
-        Notation::Latex => Derivation::latex,
-    });
-    each.collect::<Vec<_>>().join("\n")
+/// What shows that a program is well-typed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Evidence {
+    /// Its typing derivations.
+    Derivation,
+    /// The same in LaTeX.
+    LatexDerivation,
+    /// The obligations of race freedom, as an SMT-LIB script.
+    Obligations,
 }
 
-/// Checks every file, and fails as the first that fails does.
-pub fn check(options: &CheckOptions, output: &mut Output) -> Result<(), Failure> {
-    let (mut first_failure, mut determinism, mut derived) = (None, None, Vec::new());
-    output.list("files", |output| {
-        for path in &options.files {
-            let file = &path.display().to_string();
-            let unit = Unit::load(path, &options.reading);
-            match unit.and_then(|mut unit| {
-                let without = &options.reading.without;
-                let checked = unit.check(without, options.derivation.is_some() || options.emit.is_some())?;
-                without.is_empty().then(|| unit.lower(Lowering::default())).transpose().map(|_| checked)
-            }) {
-                Ok(checked) => {
-                    let (verdict, class) = options.reading.verdict(&checked);
-                    determinism = determinism.max(class);
-                    derived.extend(options.derivation.map(|notation| derivations(&checked, notation)));
-                    derived.extend(options.emit.map(|Obligations::Smt| checked.obligations));
-                    derived.last().inspect(|text| output.line(text));
-                    let remark = match options.derivation {
-                        Some(Notation::Latex) => "% ",
-                        _ if options.emit.is_some() => "; ",
-                        _ => "",
-                    };
-                    output.line(format!("{remark}{}: {verdict}", file.replace('\n', " ")));
-                    output.element(Verdict {
-                        file,
-                        status: Status::Ok,
-                        determinism: class.map(|it| it.to_string()),
-                        error: None,
-                    });
-                }
-                Err(failure) => {
-                    output.show(&failure);
-                    output.element(Verdict {
-                        file,
-                        status: failure.status,
-                        determinism: None,
-                        error: Some(&failure.details),
-                    });
-                    first_failure.get_or_insert(Failure { text: String::new(), ..failure });
-                }
-            }
-        }
-    });
-    first_failure.map_or(Ok(()), Err)?;
-    output.field("determinism", determinism.map(|class| class.to_string()));
-    if options.derivation.is_some() {
-        output.field("derivation", derived.join("\n"));
-    } else if options.emit.is_some() {
-        output.field("obligations", derived.join("\n"));
+/// What [`check`] found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CheckResult {
+    /// One for each file, in order.
+    pub files: Vec<FileVerdict>,
+    evidence: Option<Evidence>,
+}
+
+/// What the checker says of one file.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FileVerdict {
+    /// The file, as it was named.
+    pub file: String,
+    /// That it is accepted, or why not.
+    pub verdict: Reply<Accepted>,
+}
+
+/// A program that passed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Accepted {
+    /// Its class. `None` if a premise was dropped.
+    pub determinism: Option<Determinism>,
+    /// What the request asked for.
+    pub evidence: Option<String>,
+    /// As in `a.hed: well-typed, deterministic`, and a comment in the language of the evidence.
+    remark: String,
+}
+
+/// Checks every file, as `heddle check` does, and fails as the first that fails does.
+pub fn check(request: &CheckRequest) -> Reply<CheckResult> {
+    let verdict =
+        |path: &PathBuf| FileVerdict { file: path.display().to_string(), verdict: accept(path, request).into() };
+    let files: Vec<_> = request.files.iter().map(verdict).collect();
+    let failure = files.iter().find_map(|file| file.verdict.failure.clone());
+    Reply { found: Some(CheckResult { files, evidence: request.evidence }), failure }
+}
+
+fn accept(path: &Path, request: &CheckRequest) -> Result<Accepted, Failure> {
+    let reading = &request.reading;
+    let mut unit = Unit::load(path, reading, &request.environment)?;
+    let checked = unit.check(&reading.without, request.evidence.is_some())?;
+    if reading.without.is_empty() {
+        unit.lower(LowerOptions::default())?;
     }
-    Ok(())
+    let (verdict, determinism) = reading.verdict(&checked);
+    let (evidence, comment) = match request.evidence {
+        None => (None, ""),
+        Some(Evidence::Derivation) => (Some(derivations(&checked, Derivation::to_string)), ""),
+        Some(Evidence::LatexDerivation) => (Some(derivations(&checked, Derivation::latex)), "% "),
+        Some(Evidence::Obligations) => (Some(checked.obligations), "; "),
+    };
+    let remark = format!("{comment}{}: {verdict}", path.display().to_string().replace('\n', " "));
+    Ok(Accepted { determinism, evidence, remark })
+}
+
+fn derivations(checked: &Checked, notation: fn(&Derivation) -> String) -> String {
+    checked.derivations.iter().map(notation).collect::<Vec<_>>().join("\n")
+}
+
+impl Serialize for CheckResult {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Entry<'a> {
+            file: &'a str,
+            #[serde(flatten)]
+            ending: Reply<()>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            determinism: Option<String>,
+        }
+        let entries = self.files.iter().map(|FileVerdict { file, verdict }| Entry {
+            file,
+            ending: Reply { found: None, failure: verdict.failure.clone() },
+            determinism: verdict.found.as_ref().and_then(|accepted| Some(accepted.determinism?.to_string())),
+        });
+        let mut fields = out.serialize_map(None)?;
+        fields.serialize_entry("files", &entries.collect::<Vec<_>>())?;
+        let Some(all) = self.files.iter().map(|file| file.verdict.found.as_ref()).collect::<Option<Vec<_>>>() else {
+            return fields.end();
+        };
+        let weakest = all.iter().filter_map(|accepted| accepted.determinism).max();
+        fields.serialize_entry("determinism", &weakest.map(|class| class.to_string()))?;
+        if let Some(evidence) = self.evidence {
+            let name = if evidence == Evidence::Obligations { "obligations" } else { "derivation" };
+            let texts: Vec<_> = all.iter().filter_map(|accepted| accepted.evidence.as_deref()).collect();
+            fields.serialize_entry(name, &texts.join("\n"))?;
+        }
+        fields.end()
+    }
+}
+
+impl fmt::Display for Accepted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.evidence.iter().chain([&self.remark]).try_for_each(|text| writeln!(f, "{text}"))
+    }
+}
+
+impl fmt::Display for CheckResult {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.files.iter().try_for_each(|file| file.verdict.fmt(f))
+    }
 }

@@ -1,50 +1,117 @@
-//! `heddle compile`.
+//! A program at some stage of lowering or of compilation, as text.
+
+use std::fmt;
+use std::path::PathBuf;
 
 use heddle_calculus::kernel::Kernel;
-use heddle_compiler::Compiled;
+use heddle_compiler::{Compiled, LowerOptions};
+use serde::Serialize;
 
+use crate::environment::Environment;
 use crate::failure::Failure;
 use crate::load::Unit;
-use crate::options::{CompileOptions, Stage};
-use crate::output::Output;
+use crate::nested::shown_place;
+use crate::reply::Reply;
+use crate::request::Reading;
 
-pub fn compile(options: &CompileOptions, output: &mut Output) -> Result<(), Failure> {
-    if options.unchecked && !matches!(options.emit, Stage::Ptx) {
+/// What [`lower`] takes.
+#[derive(Clone, Debug, Default)]
+pub struct LowerRequest {
+    /// The program.
+    pub file: PathBuf,
+    /// How it is read and checked.
+    pub reading: Reading,
+    /// How `on device` is turned into kernels.
+    pub lowering: LowerOptions,
+    /// Where the files are.
+    pub environment: Environment,
+}
+
+/// What [`compile`] takes.
+#[derive(Clone, Debug, Default)]
+pub struct CompileRequest {
+    /// The program, and how it is lowered first.
+    pub source: LowerRequest,
+    /// The stage to give.
+    pub emit: Stage,
+    /// Whether to leave the checks for traps out of the PTX.
+    pub unchecked: bool,
+}
+
+/// A stage of compilation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stage {
+    /// The core calculus, as a program that can be read back.
+    #[default]
+    Core,
+    /// Each kernel in first-order form, with its calls inlined.
+    Kernels,
+    /// The warp IR that the simulator runs.
+    Ir,
+    /// PTX for NVIDIA's GPUs, from sm_70 on.
+    Ptx,
+}
+
+/// What [`lower`] and [`compile`] give.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Listing {
+    /// The program's text at that stage.
+    pub program: String,
+}
+
+impl fmt::Display for Listing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}", self.program.trim_end())
+    }
+}
+
+/// Turns `on device` into kernels, as `heddle lower` does.
+pub fn lower(request: &LowerRequest) -> Reply<Listing> {
+    lowered_text(request).map(|program| Listing { program }).into()
+}
+
+fn lowered_text(request: &LowerRequest) -> Result<String, Failure> {
+    if !request.reading.without.is_empty() {
+        return Err(Failure::bad_input("usage", "only a well-typed program is lowered: leave out `--without`"));
+    }
+    let mut unit = Unit::load(&request.file, &request.reading, &request.environment)?;
+    unit.check(&[], false)?;
+    Ok(unit.lower(request.lowering)?.map_or_else(|| unit.program.to_string(), |lowered| lowered.to_string()))
+}
+
+/// Compiles a program as far as one stage, as `heddle compile` does.
+pub fn compile(request: &CompileRequest) -> Reply<Listing> {
+    compiled_text(request).map(|program| Listing { program }).into()
+}
+
+fn compiled_text(CompileRequest { source, emit, unchecked }: &CompileRequest) -> Result<String, Failure> {
+    if *unchecked && *emit != Stage::Ptx {
         return Err(Failure::bad_input("usage", "`--unchecked` is for `--emit ptx`"));
     }
-    let mut unit = Unit::load(&options.file, &options.reading)?;
-    let without = &options.reading.without;
-    let mut checked =
-        if matches!(options.emit, Stage::Core) { unit.check(without, false) } else { unit.compilable(without) }?;
+    let mut unit = Unit::load(&source.file, &source.reading, &source.environment)?;
+    let without = &source.reading.without;
+    let mut checked = if *emit == Stage::Core { unit.check(without, false) } else { unit.compilable(without) }?;
     if without.is_empty()
-        && !matches!(options.emit, Stage::Core)
-        && let Some(lowered) = unit.lower(options.lowering)?
+        && *emit != Stage::Core
+        && let Some(lowered) = unit.lower(source.lowering)?
     {
-        (unit.program, checked) = (lowered.program, lowered.checked);
+        unit.program = lowered.program;
+        checked = lowered.checked;
     }
-    let text = match options.emit {
+    Ok(match emit {
         Stage::Core => unit.program.to_string(),
         Stage::Kernels => checked.kernels.iter().map(Kernel::to_string).collect::<Vec<_>>().join("\n"),
         Stage::Ir => {
             checked.to_compile.iter().map(|kernel| listing(&unit, kernel)).collect::<Result<Vec<_>, _>>()?.join("\n")
         }
-        Stage::Ptx => crate::gpu::ptx(&unit, &checked, !options.unchecked)?.text().to_owned(),
-    };
-    output.line(text.trim_end());
-    output.field("program", text);
-    Ok(())
+        Stage::Ptx => crate::gpu::ptx(&unit, &checked, !unchecked)?.text().to_owned(),
+    })
 }
 
 /// The IR, with the line that each part comes from.
 pub fn listing(unit: &Unit, kernel: &Kernel) -> Result<String, Failure> {
-    let Compiled { ir, spans, .. } = heddle_compiler::compile(kernel).map_err(|it| unit.failure(&it))?;
-    Ok(ir.listing(|site| {
-        let span = spans[site.0];
-        let line = unit.sources.line(span);
-        if span.file == kernel.span.file {
-            format!("line {line}")
-        } else {
-            format!("{}:{line}", unit.sources.name(span.file))
-        }
-    }))
+    let Compiled { ir, spans, .. } = heddle_compiler::compile(kernel).map_err(|error| unit.failure(&error))?;
+    Ok(ir.listing(|site| shown_place(spans[site.0], kernel.span.file, &unit.sources)))
 }

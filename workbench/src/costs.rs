@@ -1,84 +1,140 @@
 //! What a simulation cost, by launch, by kernel and by source line.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use heddle_calculus::{FileId, Sources, Span};
-use heddle_compiler::{LaunchRecord, Simulation};
-use heddle_gpu_sim::{Counters, Occupancy};
-use serde::Serialize;
+use heddle_compiler::{LaunchRecord, ModelledSeconds, Simulation};
+use heddle_gpu_sim::{Counters, Estimate, Machine};
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
 
 use crate::load::Unit;
-use crate::output::{Output, grouped};
-use crate::report::{clipped, percent};
+use crate::reply::Streamed;
+use crate::text::{clipped, duration, grouped, percent, table};
 use crate::time::{self, LaunchTime};
 
 /// The most characters of a source line that a table shows.
 const SOURCE_WIDTH: usize = 72;
 
-#[derive(Serialize)]
-pub struct LaunchCosts<'a> {
-    pub kernel: &'a str,
-    pub blocks: [u32; 3],
-    pub threads: [u32; 3],
-    pub counters: &'a Counters,
-    pub occupancy: Occupancy,
-    #[serde(flatten)]
-    pub time: LaunchTime,
-    pub seconds: f64,
+/// What the launches of a simulation cost. It displays as tables by kernel and by line.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Costs {
+    /// What they ran on.
+    pub machine: Machine,
+    /// Each kernel's name and the threads of its block, at the position that [`LaunchRecord::kernel`] gives.
+    pub kernels: Vec<(String, [u32; 3])>,
+    /// Those that ended, in order.
+    pub launches: Vec<LaunchRecord>,
+    /// Each line of source that cost anything.
+    pub lines: Vec<LineCosts>,
+    /// The name of the model of time, or `none`.
+    pub model: String,
+    /// `None` without a model.
+    pub modelled_seconds: Option<ModelledSeconds>,
 }
 
-/// One kernel, over all its launches.
-pub struct KernelCosts {
-    pub name: String,
-    pub launches: u64,
+/// What one line of source cost, over all launches.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LineCosts {
+    /// The file, as it was named.
+    pub file: String,
+    /// From 1.
+    pub line: usize,
+    /// What it did.
     pub counters: Counters,
-    pub occupancy: Occupancy,
+    #[serde(skip)]
+    is_in_main_file: bool,
+    #[serde(skip)]
+    source: String,
 }
 
-#[derive(Serialize)]
-struct LineCosts<'a> {
-    file: &'a str,
-    line: usize,
-    counters: Counters,
+/// Adds up what pieces of source cost.
+pub fn by_line<'a>(costs: impl Iterator<Item = (Span, &'a Counters)>, sources: &Sources) -> Vec<LineCosts> {
+    let mut lines = BTreeMap::<_, Counters>::new();
+    for (span, counters) in costs {
+        *lines.entry((span.file, sources.line(span))).or_default() += counters;
+    }
+    let line_costs = |((file, line), counters)| LineCosts {
+        file: sources.name(file).to_owned(),
+        line,
+        counters,
+        is_in_main_file: file == FileId::default(),
+        source: clipped(sources.line_text(file, line).trim(), SOURCE_WIDTH),
+    };
+    lines.into_iter().map(line_costs).collect()
 }
 
-type Lines = BTreeMap<(FileId, usize), Counters>;
-
-pub fn by_line<'a>(costs: impl Iterator<Item = (Span, &'a Counters)>, sources: &Sources) -> Lines {
-    let mut lines = Lines::new();
-    costs.for_each(|(span, it)| *lines.entry((span.file, sources.line(span))).or_default() += it);
-    lines
-}
-
-pub fn line_fields(lines: Lines, sources: &Sources, output: &mut Output) {
-    let lines =
-        lines.into_iter().map(|((file, line), counters)| LineCosts { file: sources.name(file), line, counters });
-    output.field("lines", lines.collect::<Vec<_>>());
-}
-
-pub fn fields(simulation: &Simulation<'_>, unit: &Unit, output: &mut Output) {
-    output.field("machine", unit.machine.to_string());
-    output.list("launches", |output| {
-        for LaunchRecord { kernel, blocks, counters, occupancy, elapsed, estimate, .. } in simulation.launches() {
-            let (kernel, seconds) = (&unit.program.kernels[*kernel], elapsed.as_secs_f64());
-            let (threads, blocks, occupancy) = (kernel.threads, *blocks, *occupancy);
-            output.element(LaunchCosts {
-                kernel: &kernel.name,
-                blocks,
-                threads,
-                counters,
-                occupancy,
-                time: LaunchTime::of(estimate.as_ref()),
-                seconds,
-            });
+impl Costs {
+    /// It takes the simulation, since there may be too many launches to copy.
+    pub(crate) fn of(simulation: Simulation<'_>, unit: &Unit) -> Self {
+        Self {
+            machine: unit.machine.clone(),
+            kernels: unit.program.kernels.iter().map(|kernel| (kernel.name.clone(), kernel.threads)).collect(),
+            lines: by_line(simulation.costs(), &unit.sources),
+            model: simulation.model().map_or("none", |model| model.name()).to_owned(),
+            modelled_seconds: simulation.modelled_seconds(),
+            launches: simulation.into_launches(),
         }
-    });
-    output.field("totals", simulation.totals());
-    line_fields(by_line(simulation.costs(), &unit.sources), &unit.sources, output);
-    time::fields(simulation, output);
+    }
+
+    /// The counters of all launches, summed.
+    pub fn totals(&self) -> Counters {
+        summed_counters(&self.launches)
+    }
+
+    /// The name and the launches of each kernel that was launched, in the program's order.
+    pub fn by_kernel(&self) -> Vec<(&str, Vec<&LaunchRecord>)> {
+        let mut by_position = BTreeMap::<_, Vec<_>>::new();
+        for launch in &self.launches {
+            by_position.entry(launch.kernel).or_default().push(launch);
+        }
+        by_position.into_iter().map(|(kernel, launches)| (self.kernels[kernel].0.as_str(), launches)).collect()
+    }
 }
 
-/// A column of both tables. Its cell is `None` where the row has nothing of the kind.
+pub fn summed_counters<'a>(launches: impl IntoIterator<Item = &'a LaunchRecord>) -> Counters {
+    launches.into_iter().map(|launch| &launch.counters).sum()
+}
+
+impl Serialize for Costs {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Launch<'a> {
+            kernel: &'a str,
+            blocks: [u32; 3],
+            threads: [u32; 3],
+            counters: &'a Counters,
+            occupancy: heddle_gpu_sim::Occupancy,
+            #[serde(flatten)]
+            time: LaunchTime,
+            seconds: f64,
+        }
+        let launches = || {
+            self.launches.iter().map(|launch| Launch {
+                kernel: &self.kernels[launch.kernel].0,
+                blocks: launch.blocks,
+                threads: self.kernels[launch.kernel].1,
+                counters: &launch.counters,
+                occupancy: launch.occupancy,
+                time: LaunchTime::of(launch.estimate.as_ref()),
+                seconds: launch.elapsed.as_secs_f64(),
+            })
+        };
+        let mut fields = out.serialize_map(None)?;
+        fields.serialize_entry("machine", &self.machine.to_string())?;
+        fields.serialize_entry("launches", &Streamed(launches))?;
+        fields.serialize_entry("totals", &self.totals())?;
+        fields.serialize_entry("lines", &self.lines)?;
+        fields.serialize_entry("model", &self.model)?;
+        fields.serialize_entry("modelled_seconds", &self.modelled_seconds.map(time::json))?;
+        fields.end()
+    }
+}
+
+/// A column of both tables of counters. Its cell is `None` where the row has nothing of the kind.
 struct Column {
     title: [&'static str; 2],
     /// Whether it is there even if it is empty.
@@ -86,20 +142,13 @@ struct Column {
     cell: fn(&Counters, u32) -> Option<String>,
 }
 
+/// A number, if there are any `occasions` for it.
+fn among(number: u64, occasions: u64) -> Option<String> {
+    if occasions > 0 { Some(grouped(number)) } else { None }
+}
+
 fn count(number: u64) -> Option<String> {
-    (number > 0).then(|| grouped(number))
-}
-
-fn each(passes: u64, requests: u64) -> Option<String> {
-    (requests > 0).then(|| format!("{:.1}", passes as f64 / requests as f64))
-}
-
-fn global_requests(it: &Counters) -> u64 {
-    it.global_load_requests + it.global_store_requests
-}
-
-fn shared_requests(it: &Counters) -> u64 {
-    it.shared_load_requests + it.shared_store_requests
+    among(number, number)
 }
 
 const fn column(title: [&'static str; 2], is_fixed: bool, cell: fn(&Counters, u32) -> Option<String>) -> Column {
@@ -107,91 +156,77 @@ const fn column(title: [&'static str; 2], is_fixed: bool, cell: fn(&Counters, u3
 }
 
 const COLUMNS: [Column; 11] = [
-    column(["warp", "instr."], true, |it, _| Some(grouped(it.warp_instructions))),
-    column(["active", "lanes"], true, |it, warp| {
-        let lanes = it.warp_instructions as f64 * f64::from(warp);
-        (lanes > 0.0).then(|| percent(it.thread_instructions as f64 / lanes, 1.0))
+    column(["warp", "instr."], true, |counters, _| Some(grouped(counters.warp_instructions))),
+    column(["active", "lanes"], true, |counters, warp| Some(percent(counters.active_lanes(warp)?, 1.0))),
+    column(["divergent", "branches"], true, |counters, _| {
+        Some(format!("{} of {}", grouped(counters.divergent_branches), count(counters.branches)?))
     }),
-    column(["divergent", "branches"], true, |it, _| {
-        (it.branches > 0).then(|| format!("{} of {}", grouped(it.divergent_branches), grouped(it.branches)))
+    column(["global", "requests"], true, |counters, _| count(counters.global_requests())),
+    column(["transactions", "per request"], true, |counters, _| {
+        Some(format!("{:.1}", counters.transactions_per_request()?))
     }),
-    column(["global", "requests"], true, |it, _| count(global_requests(it))),
-    column(["transactions", "per request"], true, |it, _| {
-        each(it.global_load_transactions + it.global_store_transactions, global_requests(it))
-    }),
-    column(["shared", "requests"], false, |it, _| count(shared_requests(it))),
-    column(["bank", "conflicts"], true, |it, _| (shared_requests(it) > 0).then(|| grouped(it.bank_conflicts))),
-    column(["constant", "passes"], false, |it, _| count(it.constant_load_wavefronts)),
-    column(["local", "requests"], false, |it, _| count(it.local_load_requests + it.local_store_requests)),
-    column(["atomic", "requests"], false, |it, _| count(it.atomic_requests)),
-    column(["colliding", "lanes"], false, |it, _| (it.atomic_requests > 0).then(|| grouped(it.atomic_collisions))),
+    column(["shared", "requests"], false, |counters, _| count(counters.shared_requests())),
+    column(["bank", "conflicts"], true, |counters, _| among(counters.bank_conflicts, counters.shared_requests())),
+    column(["constant", "passes"], false, |counters, _| count(counters.constant_load_wavefronts)),
+    column(["local", "requests"], false, |counters, _| count(counters.local_requests())),
+    column(["atomic", "requests"], false, |counters, _| count(counters.atomic_requests)),
+    column(["colliding", "lanes"], false, |counters, _| among(counters.atomic_collisions, counters.atomic_requests)),
 ];
 
-/// The first and the last column are set to the left, and the others to the right.
-pub fn table(rows: &[Vec<String>], output: &mut Output) {
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: Vec<_> = (0..rows[0].len()).map(width).collect();
-    output.line("");
-    for row in rows {
-        let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| match column {
-            _ if column == 0 || column == row.len() - 1 => format!("{cell:<width$}"),
-            _ => format!("{cell:>width$}"),
-        });
-        output.line(cells.collect::<Vec<_>>().join("  ").trim_end());
+impl fmt::Display for Costs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.launches.is_empty() {
+            return writeln!(f, "no kernel was launched");
+        }
+        let totals = self.totals();
+        let warp = self.machine.warp;
+        let is_shown = |column: &&Column| column.is_fixed || (column.cell)(&totals, warp).is_some();
+        let columns: Vec<_> = COLUMNS.iter().filter(is_shown).collect();
+        let header = |first: &[&str], last: &str| {
+            let titles = |line: usize| columns.iter().map(move |column| column.title[line]);
+            let upper = first.iter().map(|_| "").chain(titles(0)).chain([""]);
+            let lower = first.iter().copied().chain(titles(1)).chain([last]);
+            vec![upper.map(str::to_owned).collect(), lower.map(str::to_owned).collect()]
+        };
+        let row = |first: &[&str], counters: &Counters, last: &str| {
+            let cells = columns.iter().map(|column| (column.cell)(counters, warp).unwrap_or_else(|| "-".to_owned()));
+            first.iter().map(|&cell| cell.to_owned()).chain(cells).chain([last.to_owned()]).collect::<Vec<_>>()
+        };
+
+        let kernels = self.by_kernel();
+        let mut rows = header(&["kernel", "launches"], "occupancy");
+        for (name, launches) in &kernels {
+            let counters = summed_counters(launches.iter().copied());
+            let occupancy = percent(launches[0].occupancy.fraction, 1.0);
+            rows.push(row(&[name, &grouped(launches.len() as u64)], &counters, &occupancy));
+        }
+        if kernels.len() > 1 {
+            rows.push(row(&["total", &grouped(self.launches.len() as u64)], &totals, ""));
+        }
+        f.write_str(&table(&rows))?;
+
+        let mut rows = header(&["line"], "source");
+        for LineCosts { file, line, counters, is_in_main_file, source } in &self.lines {
+            let place = if *is_in_main_file { line.to_string() } else { format!("{file}:{line}") };
+            rows.push(row(&[&place], counters, source));
+        }
+        if !self.lines.is_empty() {
+            f.write_str(&table(&rows))?;
+        }
+
+        let Some(seconds) = self.modelled_seconds else { return Ok(()) };
+        let estimates = kernels.into_iter().filter_map(|(name, launches)| Some((name, time::summed(launches)?)));
+        writeln!(f, "{}", time_table(estimates, &self.machine))?;
+        writeln!(f, "{}", time::sentence(&self.machine, &self.model, seconds))
     }
 }
 
-pub fn tables(simulation: &Simulation<'_>, unit: &Unit, output: &mut Output) {
-    if simulation.launches().is_empty() {
-        return output.line("no kernel was launched");
+fn time_table<'a>(kernels: impl Iterator<Item = (&'a str, Estimate)>, machine: &Machine) -> String {
+    let titles = [["", "modelled", "modelled", ""], ["kernel", "cycles", "time", "bottleneck, and what comes next"]];
+    let mut rows = Vec::from(titles.map(|line| line.map(str::to_owned).to_vec()));
+    for (name, estimate) in kernels {
+        let time = duration(machine.speeds().seconds(estimate.cycles));
+        rows.push(vec![name.to_owned(), grouped(time::whole(estimate.cycles)), time, time::limits(&estimate)]);
     }
-    let mut kernels = BTreeMap::new();
-    for &LaunchRecord { kernel, ref counters, occupancy, .. } in simulation.launches() {
-        let name = || unit.program.kernels[kernel].name.clone();
-        let new = || KernelCosts { name: name(), launches: 0, counters: Counters::default(), occupancy };
-        let costs = kernels.entry(kernel).or_insert_with(new);
-        costs.launches += 1;
-        costs.counters += counters;
-    }
-    let (kernels, lines) = (Vec::from_iter(kernels.into_values()), by_line(simulation.costs(), &unit.sources));
-    counter_tables(&kernels, lines, &unit.sources, unit.machine.warp, output);
-    time::lines(simulation, unit, output);
-}
-
-pub fn counter_tables(kernels: &[KernelCosts], lines: Lines, sources: &Sources, warp: u32, output: &mut Output) {
-    let totals: Counters = kernels.iter().map(|it| &it.counters).sum();
-    let columns: Vec<_> = COLUMNS.iter().filter(|it| it.is_fixed || (it.cell)(&totals, warp).is_some()).collect();
-    let header = |first: &[&str], last: &str| {
-        let titles = |line: usize| columns.iter().map(move |it| it.title[line]);
-        let upper = first.iter().map(|_| "").chain(titles(0)).chain([""]);
-        let lower = first.iter().copied().chain(titles(1)).chain([last]);
-        vec![upper.map(str::to_owned).collect(), lower.map(str::to_owned).collect()]
-    };
-    let row = |first: &[String], counters: &Counters, last: String| {
-        let cells = columns.iter().map(|it| (it.cell)(counters, warp).unwrap_or_else(|| "-".to_owned()));
-        first.iter().cloned().chain(cells).chain([last]).collect::<Vec<_>>()
-    };
-
-    let mut rows = header(&["kernel", "launches"], "occupancy");
-    for KernelCosts { name, launches, counters, occupancy } in kernels {
-        let first = [name.clone(), grouped(*launches)];
-        rows.push(row(&first, counters, percent(occupancy.fraction, 1.0)));
-    }
-    if kernels.len() > 1 {
-        rows.push(row(
-            &["total".to_owned(), grouped(kernels.iter().map(|it| it.launches).sum())],
-            &totals,
-            String::new(),
-        ));
-    }
-    table(&rows, output);
-
-    let mut rows = header(&["line"], "source");
-    for ((file, line), counters) in lines {
-        let place = if file == FileId::default() { line.to_string() } else { format!("{}:{line}", sources.name(file)) };
-        rows.push(row(&[place], &counters, clipped(sources.line_text(file, line).trim(), SOURCE_WIDTH)));
-    }
-    if rows.len() > 2 {
-        table(&rows, output);
-    }
+    table(&rows)
 }

@@ -1,36 +1,44 @@
-//! Why a command failed, as JSON and as text that shows the source.
+//! Why a request failed, as data, and as text that shows the source.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
 use std::path::Path;
-use std::process::ExitCode;
 
-use crate::data::DataError;
 use annotate_snippets::renderer::DecorStyle;
-use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use heddle_calculus::{Diagnostic, Ending, Sources, Span};
 use serde::Serialize;
 
-use crate::output::printable;
+use crate::data::DataError;
+use crate::text::printable;
 
+/// How a request ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Status {
+    /// All went well.
     Ok,
+    /// The program does not parse, or the checker refuses it.
     Rejected,
+    /// The request or one of its files is at fault.
     BadInput,
+    /// The program trapped.
     Trap,
+    /// The program got stuck.
     Stuck,
+    /// Two runs that must agree do not.
     Disagree,
+    /// A property fails on some program.
     Counterexample,
+    /// The work reached a limit.
     Limit,
 }
 
 impl Status {
-    pub fn exit_code(self) -> ExitCode {
-        self.number().into()
-    }
-
-    pub fn number(self) -> u8 {
+    /// What the command exits with.
+    pub fn exit_code(self) -> u8 {
         match self {
             Self::Ok => 0,
             Self::Rejected => 1,
@@ -42,18 +50,30 @@ impl Status {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+/// As in JSON, such as `bad-input`.
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// A place in a file, as far as it is known.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Place {
+    /// The file, as it was named.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
+    /// From 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<usize>,
+    /// From 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub column: Option<usize>,
 }
 
 impl Place {
-    pub fn of(span: Span, sources: &Sources) -> Self {
+    pub(crate) fn of(span: Span, sources: &Sources) -> Self {
         let position = sources.position(span);
         Self {
             file: Some(sources.name(span.file).to_owned()),
@@ -63,63 +83,94 @@ impl Place {
     }
 }
 
+/// What an error says of one place.
 #[derive(Clone, Debug, Serialize)]
-struct Label {
-    message: String,
+#[non_exhaustive]
+pub struct Label {
+    /// What it says.
+    pub message: String,
+    /// Of where.
     #[serde(flatten)]
-    place: Place,
+    pub place: Place,
 }
 
 /// The `error` field of a reply.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Details {
-    kind: &'static str,
-    message: String,
+#[non_exhaustive]
+pub struct ErrorDetails {
+    /// A word for scripts, such as `race` or `usage`.
+    pub kind: &'static str,
+    /// The cause, for people.
+    pub message: String,
+    /// Where the fault is.
     #[serde(flatten)]
-    place: Place,
+    pub place: Place,
+    /// The code of the premise that fails, if one does.
     #[serde(skip_serializing_if = "Option::is_none")]
-    code: Option<&'static str>,
+    pub code: Option<&'static str>,
+    /// The rule that has that premise.
     #[serde(skip_serializing_if = "Option::is_none")]
-    rule: Option<&'static str>,
+    pub rule: Option<&'static str>,
+    /// The premise's name.
     #[serde(skip_serializing_if = "Option::is_none")]
-    premise: Option<&'static str>,
+    pub premise: Option<&'static str>,
+    /// How to mend it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    help: Option<String>,
+    pub help: Option<String>,
+    /// The places that explain it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    labels: Vec<Label>,
+    pub labels: Vec<Label>,
+    /// What the text starts with, if that is not `error`.
+    #[serde(skip)]
+    heading: Option<&'static str>,
+    /// What the premise demands.
+    #[serde(skip)]
+    note: Option<String>,
+    #[serde(skip)]
+    excerpts: Vec<Excerpt>,
 }
 
+/// The lines of one file around the places that an error marks there.
+#[derive(Clone, Debug)]
+struct Excerpt {
+    file: String,
+    first_line: usize,
+    text: String,
+    marks: Vec<(AnnotationKind, Range<usize>, Option<String>)>,
+}
+
+/// A piece of source, with what an error says of it.
+pub type Mark = (Span, Option<String>);
+
+/// Why a request failed. It displays as the command shows it, with the lines of source that are to blame.
 #[derive(Clone, Debug)]
 pub struct Failure {
+    /// Never [`Status::Ok`].
     pub status: Status,
-    pub details: Box<Details>,
-    /// With colours, which the output drops unless it is a terminal.
-    pub text: String,
-}
-
-fn render(report: Group<'_>) -> String {
-    Renderer::styled().decor_style(DecorStyle::Ascii).render(&[report])
+    /// Its cause and its place.
+    pub details: Box<ErrorDetails>,
 }
 
 impl Failure {
+    /// A failure that has no place.
     pub fn new(status: Status, kind: &'static str, message: impl Into<String>) -> Self {
-        let message = message.into();
-        let text = render(Group::with_title(Level::ERROR.primary_title(printable(&message))));
-        Self { status, details: Box::new(Details { kind, message, ..Details::default() }), text }
+        Self { status, details: Box::new(ErrorDetails { kind, message: message.into(), ..ErrorDetails::default() }) }
     }
 
+    /// Likewise, where the request is at fault.
     pub fn bad_input(kind: &'static str, message: impl Into<String>) -> Self {
         Self::new(Status::BadInput, kind, message)
     }
 
+    /// A fault in a file, or in reading or writing it.
     pub fn in_file(kind: &'static str, path: &Path, line: Option<usize>, cause: impl ToString) -> Self {
         let error = DataError::new(path, line, cause.to_string());
         let mut failure = Self::bad_input(kind, error.to_string());
-        failure.details.place = Place { file: Some(path.display().to_string()), line, column: None };
+        failure.set_place(Place { file: Some(path.display().to_string()), line, column: None });
         failure
     }
 
-    pub fn of_data(kind: &'static str, error: DataError) -> Self {
+    pub(crate) fn of_data(kind: &'static str, error: DataError) -> Self {
         if error.exceeds_memory {
             let cause = format!("{}; raise `--max-memory`", error.cause);
             return Self { status: Status::Limit, ..Self::in_file("memory", &error.path, error.line, cause) };
@@ -127,98 +178,123 @@ impl Failure {
         Self::in_file(kind, &error.path, error.line, error.cause)
     }
 
+    /// The cause, without the source.
     pub fn message(&self) -> &str {
         &self.details.message
     }
 
-    pub fn set_place(&mut self, place: Place) {
+    pub(crate) fn set_place(&mut self, place: Place) {
         self.details.place = place;
     }
 
     /// A failure that no premise of Heddle's explains. The first mark is its own place.
-    pub fn marked(
+    pub(crate) fn marked(
         status: Status,
         kind: &'static str,
         message: String,
-        marks: &[(Span, Option<String>)],
+        marks: &[Mark],
         help: Option<&str>,
         sources: &Sources,
     ) -> Self {
-        let own = marks.first().map(|(span, _)| *span);
-        let word = [(Status::Trap, "trap"), (Status::Limit, "limit")].into_iter().find(|it| it.0 == status);
-        let title = Level::ERROR.with_name(word.map_or("error", |it| it.1)).primary_title(printable(&message));
-        let report = Group::with_title(title).elements(snippets(own, marks.iter().cloned(), sources));
-        let text = render(report.elements(help.map(|it| Level::HELP.message(it))));
-        let label =
-            |(span, text): &(_, Option<_>)| Some(Label { message: text.clone()?, place: Place::of(*span, sources) });
-        let (place, labels) =
-            (own.map(|it| Place::of(it, sources)).unwrap_or_default(), marks.iter().filter_map(label).collect());
-        let details = Details { kind, message, place, help: help.map(str::to_owned), labels, ..Details::default() };
-        Self { status, details: Box::new(details), text }
+        let mut failure = Self::new(status, kind, message);
+        failure.mark(marks.first().map(|(span, _)| *span), marks, sources);
+        failure.details.help = help.map(str::to_owned);
+        failure.details.heading = match status {
+            Status::Trap => Some("trap"),
+            Status::Limit => Some("limit"),
+            _ => None,
+        };
+        failure
     }
 
     /// A fault in the text of `--set` is bad input, and not the program's.
-    pub fn of(diagnostic: &Diagnostic, sources: &Sources) -> Self {
-        let (code, is_setting) = (diagnostic.code, diagnostic.span.is_some_and(|span| sources.is_setting(span.file)));
-        let (status, word) = match code.ending() {
-            _ if is_setting => (Status::BadInput, "error"),
-            Ending::Rejected => (Status::Rejected, "error"),
-            Ending::Trap => (Status::Trap, "trap"),
-            Ending::Stuck => (Status::Stuck, "stuck"),
-            Ending::Limit => (Status::Limit, "limit"),
+    pub(crate) fn of(diagnostic: &Diagnostic, sources: &Sources) -> Self {
+        let code = diagnostic.code;
+        let is_setting = diagnostic.span.is_some_and(|span| sources.is_setting(span.file));
+        let (status, heading) = match code.ending() {
+            _ if is_setting => (Status::BadInput, None),
+            Ending::Rejected => (Status::Rejected, None),
+            Ending::Trap => (Status::Trap, Some("trap")),
+            Ending::Stuck => (Status::Stuck, Some("stuck")),
+            Ending::Limit => (Status::Limit, Some("limit")),
         };
-        let label =
-            |(span, message): &(Span, String)| Label { message: message.clone(), place: Place::of(*span, sources) };
-        let details = Details {
+        let of_rule = diagnostic.rule.map(|rule| format!(" of rule {rule}")).unwrap_or_default();
+        let details = ErrorDetails {
             kind: if is_setting { "setting" } else { code.kind() },
             message: diagnostic.message.clone(),
-            place: diagnostic.span.map(|span| Place::of(span, sources)).unwrap_or_default(),
             code: Some(code.id()),
             rule: diagnostic.rule,
             premise: Some(code.name()),
             help: Some(diagnostic.help().to_owned()),
-            labels: diagnostic.labels.iter().map(label).collect(),
+            heading,
+            note: Some(format!("premise `{}`{of_rule}: {}", code.name(), code.premise())),
+            ..ErrorDetails::default()
         };
-        Self { status, details: Box::new(details), text: annotated(diagnostic, sources, word) }
+        let is_labelled = |span: &Span| diagnostic.labels.iter().any(|(other, _)| other == span);
+        let bare = diagnostic.span.filter(|span| !is_labelled(span)).map(|span| (span, None));
+        let labelled = diagnostic.labels.iter().map(|(span, text)| (*span, Some(text.clone())));
+        let mut failure = Self { status, details: Box::new(details) };
+        failure.mark(diagnostic.span, &bare.into_iter().chain(labelled).collect::<Vec<_>>(), sources);
+        failure
+    }
+
+    /// Gives it its `own` place, whose file is shown first, and its labels.
+    fn mark(&mut self, own: Option<Span>, marks: &[Mark], sources: &Sources) {
+        let mut by_file = BTreeMap::<_, Vec<_>>::new();
+        for mark @ (span, text) in marks {
+            let is_elsewhere = own.is_some_and(|own| own.file != span.file);
+            by_file.entry((is_elsewhere, span.file)).or_default().push(mark);
+            self.details.labels.extend(text.clone().map(|message| Label { message, place: Place::of(*span, sources) }));
+        }
+        self.details.place = own.map(|span| Place::of(span, sources)).unwrap_or_default();
+        self.details.excerpts = by_file.values().map(|marks| Excerpt::around(marks, own, sources)).collect();
+    }
+
+    /// What it displays as, with ANSI colours.
+    pub fn coloured(&self) -> String {
+        self.render(Renderer::styled())
+    }
+
+    fn render(&self, renderer: Renderer) -> String {
+        let ErrorDetails { message, code, help, heading, note, excerpts, .. } = &*self.details;
+        let mut title = Level::ERROR.with_name(heading.unwrap_or("error")).primary_title(printable(message));
+        if let Some(code) = code {
+            title = title.id(*code);
+        }
+        let report = Group::with_title(title)
+            .elements(excerpts.iter().map(|Excerpt { file, first_line, text, marks }| {
+                let marks = marks.iter().map(|(kind, range, label)| kind.span(range.clone()).label(label.as_deref()));
+                Snippet::source(text).line_start(*first_line).path(file).annotations(marks)
+            }))
+            .elements(note.iter().map(|note| Level::NOTE.message(note)))
+            .elements(help.iter().map(|help| Level::HELP.message(printable(help))));
+        renderer.decor_style(DecorStyle::Ascii).render(&[report])
     }
 }
 
-/// The file of the error's `own` place comes first.
-fn snippets(
-    own: Option<Span>,
-    marks: impl Iterator<Item = (Span, Option<String>)>,
-    sources: &Sources,
-) -> Vec<Snippet<'_, Annotation<'_>>> {
-    let mut by_file = BTreeMap::<_, Vec<_>>::new();
-    for (span, text) in marks {
-        let kind = if Some(span) == own { AnnotationKind::Primary } else { AnnotationKind::Context };
-        let (is_elsewhere, text) = (own.is_some_and(|own| own.file != span.file), text.as_deref().map(printable));
-        by_file.entry((is_elsewhere, span.file)).or_default().push((span, kind, text));
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.render(Renderer::plain()))
     }
-    let each = by_file.into_iter().map(|((_, file), marks)| {
-        // The renderer takes memory for every line that it is given, so it gets only those around the marks.
-        let (text, last) = (sources.text(file), marks.iter().map(|(span, ..)| span.range().end).max().unwrap_or(0));
+}
+
+impl std::error::Error for Failure {}
+
+impl Excerpt {
+    /// The renderer takes memory for every line that it is given, so it gets just one on each side of the marks.
+    fn around(marks: &[&Mark], own: Option<Span>, sources: &Sources) -> Self {
+        let first = marks.iter().map(|(span, _)| *span).min().unwrap_or_default();
+        let last = marks.iter().map(|(span, _)| span.range().end).max().unwrap_or(0);
+        let text = sources.text(first.file);
         let line_ends = text.bytes().enumerate().skip(last).filter(|&(_, byte)| byte == b'\n');
         let end = line_ends.map(|(at, _)| at + 1).nth(1).unwrap_or(text.len());
-        let first = marks.iter().map(|&(span, ..)| span).min().unwrap_or_default();
         let earlier = text[..first.range().start].rmatch_indices('\n').nth(1);
-        let (start, line) = earlier.map_or((0, 1), |(at, _)| (at + 1, sources.line(first) - 1));
-        let within = move |span: Span| span.range().start - start..span.range().end - start;
-        let marks = marks.into_iter().map(move |(span, kind, label)| kind.span(within(span)).label(label));
-        Snippet::source(&text[start..end]).line_start(line).path(printable(sources.name(file))).annotations(marks)
-    });
-    each.collect()
-}
-
-fn annotated(diagnostic: &Diagnostic, sources: &Sources, word: &str) -> String {
-    let code = diagnostic.code;
-    let is_labelled = |span: &Span| diagnostic.labels.iter().any(|(other, _)| other == span);
-    let bare = diagnostic.span.filter(|span| !is_labelled(span)).map(|span| (span, None));
-    let marks = bare.into_iter().chain(diagnostic.labels.iter().map(|(span, text)| (*span, Some(text.clone()))));
-    let snippets = snippets(diagnostic.span, marks, sources);
-    let of_rule = diagnostic.rule.map(|rule| format!(" of rule {rule}")).unwrap_or_default();
-    let note = format!("premise `{}`{of_rule}: {}", code.name(), code.premise());
-    let title = Level::ERROR.with_name(word).primary_title(printable(&diagnostic.message)).id(code.id());
-    let report = Group::with_title(title).elements(snippets).element(Level::NOTE.message(note));
-    render(report.element(Level::HELP.message(printable(diagnostic.help()))))
+        let (start, first_line) = earlier.map_or((0, 1), |(at, _)| (at + 1, sources.line(first) - 1));
+        let marks = marks.iter().map(|(span, label)| {
+            let kind = if Some(*span) == own { AnnotationKind::Primary } else { AnnotationKind::Context };
+            (kind, span.range().start - start..span.range().end - start, label.as_deref().map(printable))
+        });
+        let file = printable(sources.name(first.file));
+        Self { file, first_line, text: text[start..end].to_owned(), marks: marks.collect() }
+    }
 }

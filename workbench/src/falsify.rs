@@ -1,113 +1,157 @@
-//! `heddle falsify`.
+//! Searches random programs for a counterexample to the promises.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use heddle_interpreter::{VARIANTS, combined};
-use heddle_lab::{Campaign, PROPERTIES, Report, Shard, Tally};
-use serde::Deserialize;
+use heddle_calculus::Code;
+use heddle_interpreter::{Standard, VARIANTS, Variant};
+use heddle_lab::{Campaign, PROPERTIES, Property, Report, Shard, Tally};
+use serde::{Serialize, Serializer};
 
+use crate::environment::Environment;
 use crate::failure::{Failure, Status};
-use crate::load::{json_failure, read_text};
-use crate::options::FalsifyOptions;
-use crate::output::{Output, counted, grouped};
-use crate::progress::Bar;
+use crate::progress::Progress;
+use crate::reply::{Reply, sorted};
+use crate::stored::Stored;
+use crate::text::{counted, grouped};
 use crate::values::droppable;
-use crate::workers;
 
-const LONGEST_REPORT: u64 = 16 << 20;
 const COLUMNS: usize = 3;
 
-pub fn falsify(options: &FalsifyOptions, output: &mut Output) -> Result<(), Failure> {
-    if options.list {
-        list(output);
-        return Ok(());
+const REPORT: Stored = Stored {
+    kind: "report",
+    plural: "reports",
+    version: Report::VERSION,
+    most_bytes: 16 << 20,
+    expected: "what `heddle falsify --json` printed",
+    format: "a report is what `heddle falsify --json` prints",
+};
+
+/// What [`falsify`] takes.
+#[derive(Clone)]
+pub struct FalsifyRequest {
+    /// How many programs to run. By default 10,000, but ten times that without a premise, and no limit with `time`.
+    pub tests: Option<u64>,
+    /// When to stop.
+    pub time: Option<Duration>,
+    /// The seed of the campaign.
+    pub seed: u64,
+    /// The built-in properties to test on every program. By default all, with the costly ones on a sample.
+    pub properties: Vec<&'static dyn Property>,
+    /// The static premises to check without.
+    pub without: Vec<Code>,
+    /// The dynamic semantics.
+    pub variant: &'static dyn Variant,
+    /// One warp size, in place of a mix.
+    pub warp: Option<u32>,
+    /// The part of the tests to run.
+    pub shard: Option<Shard>,
+    /// If there are any, nothing runs, and the replies that shards left in these files are merged.
+    pub merge: Vec<PathBuf>,
+    /// Where those are. A campaign uses all of rayon's current pool.
+    pub environment: Environment,
+}
+
+impl Default for FalsifyRequest {
+    fn default() -> Self {
+        Self {
+            tests: None,
+            time: None,
+            seed: 0,
+            properties: Vec::new(),
+            without: Vec::new(),
+            variant: &Standard,
+            warp: None,
+            shard: None,
+            merge: Vec::new(),
+            environment: Environment::default(),
+        }
     }
-    let report = if options.merge.is_empty() { search(options)? } else { merged(&options.merge)? };
-    fields(&report, output);
+}
+
+/// What [`falsify`] found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FalsifyResult {
+    /// What was tested, and any counterexample.
+    pub report: Report,
+    /// Whether it shows anything: it has every shard, and is not vacuous.
+    is_conclusive: bool,
+}
+
+/// Runs a campaign, as `heddle falsify` does. A counterexample is a failure, and so is a campaign that shows nothing.
+pub fn falsify(request: &FalsifyRequest, progress: &dyn Progress) -> Reply<FalsifyResult> {
+    Reply::gather(|found| {
+        let report = match request.merge.split_first() {
+            Some((first, others)) => merged(first, others, &request.environment)?,
+            None => search(request, progress)?,
+        };
+        let verdict = verdict(&report, !request.merge.is_empty());
+        *found = Some(FalsifyResult { report, is_conclusive: verdict.is_ok() });
+        verdict
+    })
+}
+
+fn verdict(report: &Report, is_merged: bool) -> Result<(), Failure> {
     if let Some(counterexample) = &report.counterexample {
-        output.line(counterexample.corpus_file.trim_end());
-        let (property, tested) = (&counterexample.property, counted(report.tally.tested, "program"));
-        return Err(Failure::new(
-            Status::Counterexample,
-            "counterexample",
-            format!("`{property}` fails, after {tested}: {}", counterexample.message),
-        ));
+        let tested = counted(report.tally.tested, "program");
+        let message = format!("`{}` fails, after {tested}: {}", counterexample.property, counterexample.message);
+        return Err(Failure::new(Status::Counterexample, "counterexample", message));
     }
-    if let Some(shard) = report.missing_shards().next().filter(|_| !options.merge.is_empty()) {
+    if is_merged && let Some(shard) = report.missing_shards().next() {
         return Err(Failure::bad_input("report", format!("no file has shard {shard}")));
     }
-    if let Some(cause) = report.vacuity() {
-        let has_idle_variant =
-            report.experiment.variant.split('+').any(|name| report.tally.needed.get(name) == Some(&0));
-        let other_way =
-            if has_idle_variant { ", or drop a premise that keeps programs from using the variant" } else { "" };
-        let message = format!("this shows nothing, since {cause}; run more tests{other_way}");
-        return Err(Failure::new(Status::Limit, "vacuous", message));
-    }
-    summary(&report, output);
-    Ok(())
+    let Some(cause) = report.vacuity() else { return Ok(()) };
+    let has_idle_variant = report.experiment.variant.split('+').any(|name| report.tally.needed.get(name) == Some(&0));
+    let other_way =
+        if has_idle_variant { ", or drop a premise that keeps programs from using the variant" } else { "" };
+    Err(Failure::new(Status::Limit, "vacuous", format!("this shows nothing, since {cause}; run more tests{other_way}")))
 }
 
-fn list(output: &mut Output) {
-    output.line("premises, for --without:");
-    droppable().iter().for_each(|it| output.line(format!("  {:<20} {}", it.name(), it.premise())));
-    output.line("\nproperties, for --property:");
-    PROPERTIES.iter().for_each(|it| output.line(format!("  {:<20} {}", it.name(), it.statement())));
-    let variants: Vec<_> = VARIANTS.iter().map(|it| it.name()).collect();
-    output.line(format!("\nvariants, for --variant:\n  {}", variants.join(", ")));
-    output.field("premises", droppable().iter().map(|it| it.name()).collect::<Vec<_>>());
-    output.field("properties", PROPERTIES.iter().map(|it| it.name()).collect::<Vec<_>>());
-    output.field("variants", variants);
-}
-
-fn search(options: &FalsifyOptions) -> Result<Report, Failure> {
-    let bar = Bar::new("testing");
-    let (mut campaign, on_tests) =
-        (Campaign::default(), |tested| bar.say(format!("testing: {}", counted(tested, "program"))));
-    campaign.tests = match options.tests {
+fn search(request: &FalsifyRequest, progress: &dyn Progress) -> Result<Report, Failure> {
+    let on_tests = |tested| progress.tests(tested);
+    let is_wanted = |property: &&dyn Property| request.properties.iter().any(|own| own.name() == property.name());
+    let mut campaign = Campaign::default();
+    campaign.tests = match request.tests {
         Some(tests) => tests,
-        None if options.seconds.is_some() => u64::MAX,
-        None => campaign.tests * if options.without.is_empty() { 1 } else { 10 },
+        None if request.time.is_some() => u64::MAX,
+        None => campaign.tests * if request.without.is_empty() { 1 } else { 10 },
     };
-    (campaign.seed, campaign.time, campaign.warp) = (options.seed, options.seconds, options.warp);
-    (campaign.without, campaign.variant) = (options.without.clone(), combined(&options.variants));
-    campaign.shard = options.shard.unwrap_or(Shard::WHOLE);
-    campaign.properties =
-        PROPERTIES.iter().copied().filter(|it| options.properties.iter().any(|own| own.name() == it.name())).collect();
+    campaign.seed = request.seed;
+    campaign.time = request.time;
+    campaign.warp = request.warp;
+    campaign.without = request.without.clone();
+    campaign.variant = request.variant;
+    campaign.shard = request.shard.unwrap_or(Shard::WHOLE);
+    campaign.properties = PROPERTIES.iter().copied().filter(is_wanted).collect();
     campaign.on_tests = Some(&on_tests);
-    if let Some(property) = campaign.properties.iter().find(|it| campaign.is_experiment() && !it.suits_experiments()) {
+    if campaign.is_experiment()
+        && let Some(property) = campaign.properties.iter().find(|property| !property.suits_experiments())
+    {
         let message = format!(
             "`{}` is about the whole type system and the standard semantics; leave out `--without` and `--variant`",
             property.name()
         );
         return Err(Failure::bad_input("usage", message));
     }
-    workers::start(options.jobs);
-    Ok(campaign.run())
+    progress.stage("testing");
+    let report = campaign.run();
+    progress.done();
+    Ok(report)
 }
 
-fn read(path: &Path) -> Result<Report, Failure> {
-    #[derive(Deserialize)]
-    #[serde(expecting = "what `heddle falsify --json` printed")]
-    struct Header {
-        version: u32,
+fn merged(first: &Path, others: &[PathBuf], environment: &Environment) -> Result<Report, Failure> {
+    let read = |path: &Path| match REPORT.read::<Report>(path, environment)? {
+        report if report.shards.is_empty() => Err(REPORT.failure(path, "it names no shard")),
+        report => Ok(report),
+    };
+    let mut whole = read(first)?;
+    for path in others {
+        whole.merge(read(path)?).map_err(|cause| REPORT.failure(path, cause))?;
     }
-    let text = read_text(path, LONGEST_REPORT).map_err(|error| Failure::of_data("report", error))?;
-    let malformed = |error| json_failure("report", path, &error, "a report is what `heddle falsify --json` prints");
-    let Header { version } = serde_json::from_str(&text).map_err(malformed)?;
-    if version != Report::VERSION {
-        let cause = format!("this release reads reports of version {}, and this one says {version}", Report::VERSION);
-        return Err(Failure::in_file("report", path, None, cause));
-    }
-    let report: Report = serde_json::from_str(&text).map_err(malformed)?;
-    if report.shards.is_empty() { Err(Failure::in_file("report", path, None, "it names no shard")) } else { Ok(report) }
-}
-
-fn merged(paths: &[PathBuf]) -> Result<Report, Failure> {
-    paths[1..].iter().try_fold(read(&paths[0])?, |mut whole, path| {
-        whole.merge(read(path)?).map(|()| whole).map_err(|cause| Failure::in_file("report", path, None, cause))
-    })
+    Ok(whole)
 }
 
 fn shares(tally: &Tally) -> [(&'static str, f64); 4] {
@@ -121,38 +165,79 @@ fn shares(tally: &Tally) -> [(&'static str, f64); 4] {
     counts.map(|(name, count)| (name, count as f64 / tally.tested.max(1) as f64))
 }
 
-fn fields(report: &Report, output: &mut Output) {
-    if let Ok(serde_json::Value::Object(fields)) = serde_json::to_value(report) {
-        fields.iter().for_each(|(name, value)| output.field(name, value));
+impl Serialize for FalsifyResult {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Fields<'a> {
+            #[serde(flatten, serialize_with = "sorted")]
+            report: &'a Report,
+            shares: BTreeMap<&'a str, f64>,
+            program: Option<&'a str>,
+        }
+        let report = &self.report;
+        let program = report.counterexample.as_ref().map(|counterexample| &*counterexample.program);
+        Fields { report, shares: shares(&report.tally).into(), program }.serialize(out)
     }
-    output.field("shares", BTreeMap::from(shares(&report.tally)));
-    output.field("program", report.counterexample.as_ref().map(|it| &it.program));
 }
 
-fn summary(Report { tally, experiment, .. }: &Report, output: &mut Output) {
-    output.line(format!("no counterexample in {}", counted(tally.tested, "program")));
-    let [ok, trap, limit, idle] = shares(tally).map(|(_, share)| format!("{:.1} %", 100.0 * share));
-    output
-        .line(format!("  {ok} ran a kernel and ended ok; {trap} trapped, {limit} hit a limit, {idle} never launched"));
-    output.line(format!("  the checker refused {} more", grouped(tally.rejected)));
-    if !experiment.without.is_empty() {
-        output.line(format!("  the full checker would refuse {} of those that ran", grouped(tally.admitted)));
+impl fmt::Display for FalsifyResult {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Report { tally, experiment, counterexample, .. } = &self.report;
+        if !self.is_conclusive {
+            return counterexample.iter().try_for_each(|found| writeln!(f, "{}", found.corpus_file.trim_end()));
+        }
+        writeln!(f, "no counterexample in {}", counted(tally.tested, "program"))?;
+        let [ok, trap, limit, idle] = shares(tally).map(|(_, share)| format!("{:.1} %", 100.0 * share));
+        writeln!(f, "  {ok} ran a kernel and ended ok; {trap} trapped, {limit} hit a limit, {idle} never launched")?;
+        writeln!(f, "  the checker refused {} more", grouped(tally.rejected))?;
+        if !experiment.without.is_empty() {
+            writeln!(f, "  the full checker would refuse {} of those that ran", grouped(tally.admitted))?;
+        }
+        for (name, &count) in tally.needed.iter().filter(|(name, _)| !experiment.without.contains(name)) {
+            writeln!(f, "  {} of those that ran would run otherwise without `{name}`", grouped(count))?;
+        }
+        let tables = [
+            ("programs by property", &tally.properties),
+            ("typing rules", &tally.typing_rules),
+            ("reduction rules", &tally.reduction_rules),
+        ];
+        for (title, counts) in tables {
+            writeln!(f, "\n{title}")?;
+            let cells: Vec<_> =
+                counts.iter().map(|(name, &count)| format!("{name:<15} {:>11}", grouped(count))).collect();
+            cells.chunks(COLUMNS).try_for_each(|row| writeln!(f, "  {}", row.join("    ")))?;
+        }
+        match tally.unfired().collect::<Vec<_>>() {
+            unfired if unfired.is_empty() => writeln!(f, "\nevery rule fired"),
+            unfired => writeln!(f, "\nnever fired: {}", unfired.join(", ")),
+        }
     }
-    for (name, &count) in tally.needed.iter().filter(|(name, _)| !experiment.without.contains(name)) {
-        output.line(format!("  {} of those that ran would run otherwise without `{name}`", grouped(count)));
+}
+
+/// The premises, properties and variants that a [`FalsifyRequest`] may name, as `heddle falsify --list` shows them.
+#[derive(Clone, Copy, Debug)]
+pub struct Catalogue;
+
+fn variant_names() -> Vec<&'static str> {
+    VARIANTS.iter().map(|variant| variant.name()).collect()
+}
+
+impl Serialize for Catalogue {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_map([
+            ("premises", droppable().into_iter().map(Code::name).collect()),
+            ("properties", PROPERTIES.iter().map(|property| property.name()).collect()),
+            ("variants", variant_names()),
+        ])
     }
-    let tables = [
-        ("programs by property", &tally.properties),
-        ("typing rules", &tally.typing_rules),
-        ("reduction rules", &tally.reduction_rules),
-    ];
-    for (title, counts) in tables {
-        output.line(format!("\n{title}"));
-        let cells: Vec<_> = counts.iter().map(|(name, &count)| format!("{name:<15} {:>11}", grouped(count))).collect();
-        cells.chunks(COLUMNS).for_each(|row| output.line(format!("  {}", row.join("    "))));
-    }
-    match tally.unfired().collect::<Vec<_>>() {
-        unfired if unfired.is_empty() => output.line("\nevery rule fired"),
-        unfired => output.line(format!("\nnever fired: {}", unfired.join(", "))),
+}
+
+impl fmt::Display for Catalogue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "premises, for --without:")?;
+        droppable().iter().try_for_each(|code| writeln!(f, "  {:<20} {}", code.name(), code.premise()))?;
+        writeln!(f, "\nproperties, for --property:")?;
+        PROPERTIES.iter().try_for_each(|property| writeln!(f, "  {:<20} {}", property.name(), property.statement()))?;
+        writeln!(f, "\nvariants, for --variant:\n  {}", variant_names().join(", "))
     }
 }

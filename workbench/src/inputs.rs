@@ -1,18 +1,22 @@
-//! What `run`, `trace` and `explore` start from: the program, its arguments and its limits.
+//! What a run, a trace and an exploration start from: the program, its arguments and its limits.
 
 use std::path::Path;
 
-use crate::data;
-use heddle_calculus::{Checked, Function, Type, Value};
+use heddle_calculus::{Checked, Type, Value};
 use heddle_compiler::RunError;
-use heddle_interpreter::{Limits, State};
+use heddle_interpreter::State;
 
 use crate::failure::Failure;
+use crate::ledger::Ledger;
 use crate::load::Unit;
-use crate::options::{Running, Starting};
+use crate::request::{Running, Starting};
+use crate::text::clipped;
+
+/// How many characters of an argument an error repeats.
+const ARGUMENT_WIDTH: usize = 40;
 
 impl Running {
-    pub fn failure(&self, unit: &Unit, error: RunError) -> Failure {
+    pub(crate) fn failure(&self, unit: &Unit, error: RunError) -> Failure {
         match error {
             RunError::Program(diagnostic) => unit.failure(&diagnostic),
             error => {
@@ -22,30 +26,51 @@ impl Running {
             }
         }
     }
+
+    /// Refuses the recording, or this other output, if it cannot be written or would replace what the run needs.
+    pub(crate) fn check_outputs(&self, unit: &Unit, other: Option<&Path>) -> Result<(), Failure> {
+        if other.is_none() && self.record.is_none() {
+            return Ok(());
+        }
+        let mut ledger = self.start.ledger(unit)?;
+        ledger.reads(self.schedule.strip_prefix('@'))?;
+        other.into_iter().chain(self.record.as_deref()).try_for_each(|path| ledger.writes(path))
+    }
 }
 
 impl Starting {
-    pub fn limits(&self, default_steps: u64) -> Limits {
-        let (default, narrow) = (crate::memory::default_limits(), |n: u64| usize::try_from(n).unwrap_or(usize::MAX));
-        default
-            .with_steps(self.caps.max_steps.unwrap_or(default_steps))
-            .with_depth(self.caps.max_depth.map_or(default.depth, narrow))
-            .with_memory(self.caps.max_memory.map_or(default.memory, narrow))
+    pub(crate) fn load(&self) -> Result<Unit, Failure> {
+        Unit::load(&self.file, &self.reading, &self.environment)
     }
 
-    pub fn check(&self, unit: &Unit) -> Result<Option<Checked>, Failure> {
-        (!self.untyped).then(|| unit.check(&self.reading.without, false)).transpose()
+    pub(crate) fn check(&self, unit: &Unit) -> Result<Option<Checked>, Failure> {
+        if self.untyped { Ok(None) } else { unit.check(&self.reading.without, false).map(Some) }
+    }
+
+    /// Enters what a run reads, but for the files that its program uses.
+    pub(crate) fn enter_inputs(&self, ledger: &mut Ledger) -> Result<(), Failure> {
+        ledger.reads([&self.file])?;
+        ledger.reads(self.environment.machine_file(&self.reading.machine))?;
+        ledger.reads(self.arguments.iter().filter_map(|(_, value)| self.environment.data_file(value)))
+    }
+
+    /// A ledger with all that a run reads.
+    pub(crate) fn ledger(&self, unit: &Unit) -> Result<Ledger, Failure> {
+        let mut ledger = Ledger::new("run", &self.environment);
+        self.enter_inputs(&mut ledger)?;
+        ledger.reads(unit.sources.names())?;
+        Ok(ledger)
     }
 
     /// The state that a run starts from.
-    pub fn state<'u>(&self, unit: &'u Unit, default_steps: u64) -> Result<State<'u>, Failure> {
+    pub(crate) fn state<'u>(&self, unit: &'u Unit, default_steps: u64) -> Result<State<'u>, Failure> {
         let state = State::new(&unit.program, &self.arguments(unit)?, self.limits(default_steps));
-        Ok(state.map_err(|it| unit.failure(&it))?.under(self.variant()))
+        Ok(state.map_err(|error| unit.failure(&error))?.under(self.variant))
     }
 
     /// The arguments of `main`, in its order. Every name is checked before any file is read.
-    pub fn arguments(&self, unit: &Unit) -> Result<Vec<Value>, Failure> {
-        let main = main(unit)?;
+    pub(crate) fn arguments(&self, unit: &Unit) -> Result<Vec<Value>, Failure> {
+        let main = unit.main()?;
         let bad = |message: String| Failure::bad_input("argument", message);
         let takes = match main.params().map(|(name, ty)| format!("`{name}: {ty}`")).collect::<Vec<_>>() {
             params if params.is_empty() => "`main` takes none".to_owned(),
@@ -59,39 +84,35 @@ impl Starting {
                 return Err(bad(format!("`--arg {name}` is given twice")));
             }
         }
-        let given = main.params().map(|(name, ty)| match self.arguments.iter().find(|(it, _)| it == name) {
+        let given = main.params().map(|(name, ty)| match self.arguments.iter().find(|(given, _)| given == name) {
             Some((_, text)) => Ok((name, text, ty)),
             None => {
                 Err(bad(format!("`{name}` has no value; {takes}. Give `--arg {name}=VALUE` or `--arg {name}=@FILE`")))
             }
         });
-        let (given, memory) = (given.collect::<Result<Vec<_>, _>>()?, self.limits(0).memory);
-        given.into_iter().map(|(name, text, ty)| argument(name, text, ty, memory)).collect()
+        let given = given.collect::<Result<Vec<_>, _>>()?;
+        given.into_iter().map(|(name, text, ty)| self.argument(name, text, ty)).collect()
     }
-}
 
-pub fn main(unit: &Unit) -> Result<&Function, Failure> {
-    let missing = || State::new(&unit.program, &[], Limits::default()).expect_err("no run starts without `main`");
-    unit.program.main.map(|main| &unit.program.functions[main]).ok_or_else(|| unit.failure(&missing()))
-}
-
-fn argument(name: &str, text: &str, ty: &Type, memory: usize) -> Result<Value, Failure> {
-    const SHOWN: usize = 40;
-    if let Some(path) = text.strip_prefix('@') {
-        return data::read_within(Path::new(path), ty, memory).map_err(|error| Failure::of_data("data", error));
+    fn argument(&self, name: &str, text: &str, ty: &Type) -> Result<Value, Failure> {
+        let environment = &self.environment;
+        if let Some(file) = text.strip_prefix('@') {
+            return environment
+                .read_data(file, ty, self.limits(0).memory)
+                .map_err(|error| Failure::of_data("data", error));
+        }
+        Value::parse(text, ty).map_err(|error| {
+            let file = text.replacen(":@", ":", 1);
+            let problem = match error.span.and_then(|span| text.get(..span.range().start)) {
+                _ if environment.locate(environment.split_name(&file).1).is_file() => {
+                    format!("a file needs `@` before its name, as in `--arg {name}=@{file}`")
+                }
+                Some(before) if !before.is_empty() => {
+                    format!("at character {}, {}", before.chars().count() + 1, error.message)
+                }
+                _ => error.message.clone(),
+            };
+            Failure::bad_input("argument", format!("--arg {name}={}: {problem}", clipped(text, ARGUMENT_WIDTH)))
+        })
     }
-    Value::parse(text, ty).map_err(|error| {
-        let shown: String = text.chars().take(SHOWN).chain(text.chars().nth(SHOWN).map(|_| '…')).collect();
-        let file = text.replacen(":@", ":", 1);
-        let problem = match error.span.and_then(|span| text.get(..span.range().start)) {
-            _ if Path::new(data::split_name(&file).1).is_file() => {
-                format!("a file needs `@` before its name, as in `--arg {name}=@{file}`")
-            }
-            Some(before) if !before.is_empty() => {
-                format!("at character {}, {}", before.chars().count() + 1, error.message)
-            }
-            _ => error.message.clone(),
-        };
-        Failure::bad_input("argument", format!("--arg {name}={shown}: {problem}"))
-    })
 }

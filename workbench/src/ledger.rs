@@ -1,19 +1,19 @@
-//! The files that a command reads and writes. No output may be one of its inputs, or another of its outputs.
+//! The files that a request reads and writes. No output may be one of its inputs, or another of its outputs.
 //!
-//! A command enters all of them here before it starts its work, in any order. A file is known by what it is and not by
+//! A request enters all of them here before it starts its work, in any order. A file is known by what it is and not by
 //! how its path is spelt, so links and `..` hide nothing.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use crate::data;
 use file_id::{FileId, get_file_id};
 use heddle_calculus::{Session, Sources};
 
+use crate::data;
+use crate::environment::Environment;
 use crate::failure::Failure;
-use crate::load::{self, Unit};
-use crate::options::{Running, Starting};
+use crate::source_files::{identity, used};
 
 #[derive(PartialEq, Eq, Hash)]
 enum Identity {
@@ -36,13 +36,13 @@ impl Identity {
 
 /// As `canonicalize`, for a path whose last parts need not exist yet.
 fn resolved(path: &Path) -> PathBuf {
-    let mut done = std::env::current_dir().unwrap_or_default();
-    for part in path.components() {
+    let mut done = PathBuf::new();
+    for part in std::path::absolute(path).unwrap_or_default().components() {
         match part {
             Component::ParentDir => _ = done.pop(),
             _ => done.push(part),
         }
-        done = load::identity(&done);
+        done = identity(&done);
     }
     done
 }
@@ -55,14 +55,16 @@ enum Role {
 
 struct Entry {
     role: Role,
-    /// As it was first given, and from the root.
+    /// As it was first given.
     path: PathBuf,
-    absolute: PathBuf,
+    located: PathBuf,
 }
 
 pub struct Ledger {
-    /// What an error calls the command's work, as in `sweep`.
+    /// What an error calls the request's work, as in `sweep`.
     work: &'static str,
+    /// Its folder is what the paths that are entered next are relative to.
+    pub environment: Environment,
     files: HashMap<Identity, Entry>,
     /// The programs whose `use`s have been followed.
     programs: HashSet<PathBuf>,
@@ -73,20 +75,20 @@ fn refusal(path: &Path, cause: impl ToString) -> Failure {
 }
 
 impl Ledger {
-    pub fn new(work: &'static str) -> Self {
-        Self { work, files: HashMap::new(), programs: HashSet::new() }
+    pub fn new(work: &'static str, environment: &Environment) -> Self {
+        Self { work, environment: environment.clone(), files: HashMap::new(), programs: HashSet::new() }
     }
 
     /// A file that has since been replaced or removed may have passed its identity on to a new one.
     fn find(&self, identity: &Identity) -> Option<&Entry> {
-        self.files.get(identity).filter(|entry| Identity::of(&entry.absolute).as_ref() == Some(identity))
+        self.files.get(identity).filter(|entry| Identity::of(&entry.located).as_ref() == Some(identity))
     }
 
     fn enter(&mut self, role: Role, path: &Path) -> Result<(), Failure> {
-        let Some(identity) = Identity::of(path) else { return Ok(()) };
+        let located = self.environment.locate(path);
+        let Some(identity) = Identity::of(&located) else { return Ok(()) };
         let Some(earlier) = self.find(&identity) else {
-            let absolute = std::path::absolute(path).unwrap_or_default();
-            self.files.insert(identity, Entry { role, path: path.to_owned(), absolute });
+            self.files.insert(identity, Entry { role, path: path.to_owned(), located });
             return Ok(());
         };
         let (output, other, verb) = match (earlier.role, role) {
@@ -101,24 +103,30 @@ impl Ledger {
 
     /// What is no file, such as a module of the standard library, is passed over.
     pub fn reads(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<(), Failure> {
-        let mut files = paths.into_iter().filter(|path| path.as_ref().is_file());
-        files.try_for_each(|path| self.enter(Role::Input, path.as_ref()))
+        for path in paths {
+            if self.environment.locate(&path).is_file() {
+                self.enter(Role::Input, path.as_ref())?;
+            }
+        }
+        Ok(())
     }
 
     /// A program that has not been loaded, and the files that it uses. Its errors are left for whoever loads it.
     pub fn reads_program(&mut self, path: &Path) -> Result<(), Failure> {
-        if !path.is_file() || !self.programs.insert(resolved(path)) {
+        let located = self.environment.locate(path);
+        if !located.is_file() || !self.programs.insert(resolved(&located)) {
             return Ok(());
         }
         let mut sources = Sources::default();
-        let root = sources.add(path.display().to_string(), &load::read_source(path).unwrap_or_default());
-        let mut seen = HashSet::from([load::identity(path)]);
-        _ = Session::default().load(&mut sources, root, &mut |from, written| load::used(from, written, &mut seen));
+        let root = sources.add(path.display().to_string(), &self.environment.read_source(path).unwrap_or_default());
+        let mut seen = HashSet::from([identity(&located)]);
+        let folder = &self.environment.folder;
+        _ = Session::default().load(&mut sources, root, &mut |from, written| used(folder, from, written, &mut seen));
         self.reads([path])?;
         self.reads(sources.names())
     }
 
-    /// A file or a folder that the command will make or replace.
+    /// A file or a folder that the request will make or replace.
     pub fn reserves(&mut self, path: &Path) -> Result<(), Failure> {
         self.enter(Role::Output, path)
     }
@@ -126,40 +134,43 @@ impl Ledger {
     /// Likewise a file, which must be writable now, so that no work is wasted.
     pub fn writes(&mut self, path: &Path) -> Result<(), Failure> {
         self.reserves(path)?;
-        let is_standard_output =
-            Identity::of(path).is_some_and(|own| Some(own) == Identity::of(Path::new("/dev/stdout")));
-        if is_standard_output && data::destination(path).is_some() {
+        let located = self.environment.locate(path);
+        let reply = self.environment.reply_file.as_deref().and_then(Identity::of);
+        if reply.is_some() && reply == Identity::of(&located) && data::destination(&located).is_some() {
             return Err(refusal(path, "standard output goes to this file too; choose another name"));
         }
-        data::probe(path).map_err(|cause| refusal(path, cause))
+        self.probe(path)
+    }
+
+    pub fn probe(&self, path: &Path) -> Result<(), Failure> {
+        data::probe(&self.environment.locate(path)).map_err(|cause| refusal(path, cause))
     }
 
     /// Reserves a folder and these files in it, and then makes the folder.
     pub fn writes_in(&mut self, folder: &Path, names: &[String]) -> Result<(), Failure> {
-        if !folder.is_file() {
+        let located = self.environment.locate(folder);
+        if !located.is_file() {
             self.reserves(folder)?;
         }
         names.iter().try_for_each(|name| self.reserves(&folder.join(name)))?;
         let unwritable = |cause| refusal(folder, format!("cannot write to this folder: {cause}"));
-        fs::create_dir_all(folder).map_err(unwritable)?;
-        names
-            .iter()
-            .map(|name| folder.join(name))
-            .try_for_each(|path| data::probe(&path).map_err(|cause| refusal(&path, cause)))
+        fs::create_dir_all(located).map_err(unwritable)?;
+        names.iter().try_for_each(|name| self.probe(&folder.join(name)))
     }
 
     /// Whether a file that an earlier run wrote may go: it is still a plain file, and this run does not read it.
     pub fn may_remove(&self, path: &Path) -> bool {
-        let role = Identity::of(path).and_then(|identity| self.find(&identity)).map(|entry| entry.role);
+        let path = self.environment.locate(path);
+        let role = Identity::of(&path).and_then(|identity| self.find(&identity)).map(|entry| entry.role);
         path.symlink_metadata().is_ok_and(|found| found.is_file()) && role != Some(Role::Input)
     }
 
     /// Removes what an earlier run left in a folder, so that it is not taken for a result of this one.
     pub fn remove_stale(&self, folder: &Path, is_stale: impl Fn(&str) -> bool) -> Result<(), Failure> {
-        for name in names_in(folder) {
+        for name in names_in(&self.environment.locate(folder)) {
             let path = folder.join(&name);
             if self.may_remove(&path) && is_stale(&name) {
-                fs::remove_file(&path)
+                fs::remove_file(self.environment.locate(&path))
                     .map_err(|cause| refusal(&path, format!("cannot remove this stale file: {cause}")))?;
             }
         }
@@ -171,35 +182,4 @@ impl Ledger {
 pub fn names_in(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
-}
-
-/// The data file that the value of an `--arg` names, if it names one.
-pub fn data_file(value: &str) -> Option<&Path> {
-    value.strip_prefix('@').map(|name| Path::new(data::split_name(name).1))
-}
-
-impl Starting {
-    /// Enters what a run reads, but for the files that its program uses.
-    pub fn enter_inputs(&self, ledger: &mut Ledger) -> Result<(), Failure> {
-        ledger.reads([&self.file])?;
-        ledger.reads(load::machine_file(&self.reading.machine))?;
-        ledger.reads(self.arguments.iter().filter_map(|(_, value)| data_file(value)))
-    }
-
-    /// A ledger with all that a run reads.
-    pub fn ledger(&self, unit: &Unit) -> Result<Ledger, Failure> {
-        let mut ledger = Ledger::new("run");
-        self.enter_inputs(&mut ledger)?;
-        ledger.reads(unit.sources.names())?;
-        Ok(ledger)
-    }
-}
-
-impl Running {
-    /// Refuses the recording, or this other output, if it cannot be written or would replace what the run needs.
-    pub fn check_outputs(&self, unit: &Unit, other: Option<&Path>) -> Result<(), Failure> {
-        let mut ledger = self.start.ledger(unit)?;
-        ledger.reads(self.schedule.strip_prefix('@'))?;
-        other.into_iter().chain(self.record.as_deref()).try_for_each(|path| ledger.writes(path))
-    }
 }

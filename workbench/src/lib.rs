@@ -1,16 +1,18 @@
 //! What a user asks of Heddle.
 #![allow(missing_docs)]
 
+pub mod api;
+pub mod bar;
 pub mod chart;
 pub mod check;
 pub mod compile;
 pub mod costs;
 pub mod data;
+pub mod environment;
 pub mod explore;
 pub mod failure;
 pub mod falsify;
 pub mod gpu;
-pub mod graph;
 pub mod inputs;
 pub mod ledger;
 pub mod load;
@@ -22,14 +24,18 @@ pub mod prepared;
 pub mod progress;
 pub mod reference;
 pub mod repl;
+pub mod reply;
 pub mod report;
+pub mod request;
 pub mod run;
 pub mod schedule;
 pub mod signals;
 pub mod sim;
 pub mod source_files;
+pub mod stored;
 pub mod study;
 pub mod sweep;
+pub mod text;
 pub mod time;
 pub mod trace;
 pub mod values;

@@ -1,65 +1,16 @@
-//! Reads programs and machines from files.
+//! Reads a program from its files, checks it and lowers it.
 
 use std::path::Path;
 
-use crate::source_files::LoadError;
-pub use crate::source_files::{LONGEST_TEXT, identity, read_bytes, read_lossily, read_text, used};
-use heddle_calculus::{CheckOptions, Checked, Code, Diagnostic, Program, Settings, Sources};
+use heddle_calculus::{CheckOptions, Checked, Code, Diagnostic, Function, Program, Settings, Sources};
+use heddle_compiler::{LowerOptions, Lowered};
 use heddle_gpu_sim::Machine;
+use heddle_interpreter::{Limits, State};
 
+use crate::environment::Environment;
 use crate::failure::{Failure, Status};
-use crate::options::Reading;
-
-/// A fault in a JSON file. `format` says what the file should be, if it is not JSON at all.
-pub fn json_failure(kind: &'static str, path: &Path, error: &serde_json::Error, format: &str) -> Failure {
-    let whole = error.to_string();
-    let cause = whole.rsplit_once(" at line ").map_or(&whole[..], |(cause, _)| cause);
-    let message = if error.is_eof() {
-        format!("it is empty or cut short, so whatever wrote it may not have finished; {format}")
-    } else if error.is_data() && !cause.starts_with("missing field") {
-        cause.to_owned()
-    } else {
-        format!("{cause}; {format}")
-    };
-    Failure::in_file(kind, path, Some(error.line()), message)
-}
-
-/// The name or the path that the description of a machine starts with. A file's own name may hold a comma.
-fn machine_name(description: &str) -> &str {
-    let ends = description.match_indices(',').map(|(at, _)| at).chain([description.len()]);
-    let end = ends.clone().rfind(|&end| Path::new(&description[..end]).is_file()).or(ends.min()).unwrap_or(0);
-    &description[..end]
-}
-
-/// The file that [`machine`] would read.
-pub fn machine_file(description: &str) -> Option<&Path> {
-    let name = machine_name(description);
-    Machine::built_in(name).is_none().then(|| Path::new(name))
-}
-
-/// The machine that `NAME`, `FILE` or either with `,field=value` after it stands for.
-pub fn machine(description: &str) -> Result<Machine, Failure> {
-    let bad = |cause: String| Failure::bad_input("machine", format!("machine `{description}`: {cause}"));
-    let name = machine_name(description);
-    let path = Path::new(name);
-    let mut machine = match Machine::built_in(name) {
-        Some(machine) => machine,
-        None if path.exists() || name.contains(['.', '/']) => {
-            let text = read_text(path, LONGEST_TEXT).map_err(|error| Failure::of_data("machine", error))?;
-            Machine::from_toml(&text).map_err(|error| Failure::in_file("machine", path, error.line, error))?
-        }
-        None => {
-            let names = Machine::names().collect::<Vec<_>>().join(", ");
-            return Err(bad(format!("`{name}` is neither a file nor one of {names}")));
-        }
-    };
-    for change in description[name.len()..].split(',').skip(1) {
-        let (field, value) =
-            change.split_once('=').ok_or_else(|| bad(format!("expected FIELD=VALUE, found `{change}`")))?;
-        machine.set(field.trim(), value.trim()).map_err(|error| bad(error.to_string()))?;
-    }
-    Ok(machine)
-}
+use crate::request::Reading;
+use crate::source_files::{LoadError, load_in};
 
 /// A program, with what it was read from and for.
 pub struct Unit {
@@ -70,8 +21,9 @@ pub struct Unit {
 
 impl Reading {
     /// The machine, and what a program is read under.
-    pub fn resolve(&self) -> Result<(Machine, Settings), Failure> {
-        let (mut machine, mut overrides) = (machine(&self.machine)?, Vec::new());
+    pub(crate) fn resolve(&self, environment: &Environment) -> Result<(Machine, Settings), Failure> {
+        let mut machine = environment.machine(&self.machine)?;
+        let mut overrides = Vec::new();
         for (name, value) in &self.settings {
             let bad = |error| Failure::bad_input("setting", format!("--set {name}={value}: {error}"));
             match name.as_str() {
@@ -86,21 +38,18 @@ impl Reading {
     }
 }
 
-pub fn read_source(path: &Path) -> Result<String, Failure> {
-    read_text(path, LONGEST_TEXT).map_err(|error| Failure::of_data("file", error))
+pub fn has_extension(path: impl AsRef<Path>, extension: &str) -> bool {
+    path.as_ref().extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
 }
 
 impl Unit {
-    pub fn load(path: &Path, reading: &Reading) -> Result<Self, Failure> {
-        let ((machine, settings), mut sources) = (reading.resolve()?, Sources::default());
-        match crate::source_files::load(path, &mut sources, &settings) {
+    pub fn load(path: &Path, reading: &Reading, environment: &Environment) -> Result<Self, Failure> {
+        let (machine, settings) = reading.resolve(environment)?;
+        let mut sources = Sources::default();
+        match load_in(&environment.folder, path, &mut sources, &settings) {
             Ok(program) => Ok(Self { sources, program, machine }),
             Err(LoadError::File(error)) => Err(Failure::of_data("file", error)),
-            Err(LoadError::Program(_))
-                if path
-                    .extension()
-                    .is_some_and(|it| it.eq_ignore_ascii_case("cu") || it.eq_ignore_ascii_case("ptx")) =>
-            {
+            Err(LoadError::Program(_)) if has_extension(path, "cu") || has_extension(path, "ptx") => {
                 let message = format!("{} is not Heddle; for CUDA or PTX, use `heddle sim`", path.display());
                 Err(Failure::new(Status::Rejected, "syntax", message))
             }
@@ -108,14 +57,29 @@ impl Unit {
         }
     }
 
+    pub fn main(&self) -> Result<&Function, Failure> {
+        let missing = || State::new(&self.program, &[], Limits::default()).expect_err("no run starts without `main`");
+        self.program.main.map(|main| &self.program.functions[main]).ok_or_else(|| self.failure(&missing()))
+    }
+
     pub fn check(&self, without: &[Code], derive: bool) -> Result<Checked, Failure> {
-        self.program.check(&CheckOptions::without(without).deriving(derive)).map_err(|it| self.failure(&it))
+        self.program.check(&CheckOptions::without(without).deriving(derive)).map_err(|error| self.failure(&error))
     }
 
     /// Checks it for the compiler, which has no code for a term that these three premises rule out.
     pub fn compilable(&self, without: &[Code]) -> Result<Checked, Failure> {
         let is_needed = |premise: &Code| matches!(premise, Code::Assignable | Code::Place | Code::KernelAlloc);
-        self.check(&without.iter().copied().filter(|it| !is_needed(it)).collect::<Vec<_>>(), false)
+        self.check(&without.iter().copied().filter(|premise| !is_needed(premise)).collect::<Vec<_>>(), false)
+    }
+
+    /// `None` if it has no `on device`. It must be well-typed.
+    pub fn lower(&mut self, options: LowerOptions) -> Result<Option<Lowered>, Failure> {
+        if !Lowered::is_needed(&self.program) {
+            return Ok(None);
+        }
+        heddle_compiler::lower(&self.program, &mut self.sources, &options)
+            .map(Some)
+            .map_err(|error| self.failure(&error))
     }
 
     pub fn failure(&self, diagnostic: &Diagnostic) -> Failure {

@@ -1,99 +1,153 @@
-//! `heddle lower`, and what a run says about its `on device` blocks.
+//! What a run says about its `on device` blocks.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
-use heddle_calculus::{Sources, Span};
-use heddle_compiler::Run;
-use heddle_compiler::{Fidelity, LowerOptions, Lowered, Simulation};
-use serde_json::json;
+use heddle_calculus::{FileId, Sources, Span};
+use heddle_compiler::{Fidelity, Lowered, Run, Simulation};
+use serde::Serialize;
 
-use crate::failure::{Failure, Place};
-use crate::load::Unit;
-use crate::options::{LowerCommand, Lowering};
-use crate::output::{Output, counted, grouped};
+use crate::failure::Place;
+use crate::reply::sorted;
+use crate::text::{counted, grouped};
 
-impl Lowering {
-    pub fn options(self) -> LowerOptions {
-        let mut options = LowerOptions::default();
-        (options.strategy, options.reduction) = (self.strategy, self.reduction);
-        options
+/// What a run says about its `on device` blocks. Without any, it displays and serialises as nothing.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Nested {
+    /// `None` unless the interpreter ran their source.
+    #[serde(flatten)]
+    pub survey: Option<Survey>,
+    /// `None` unless the simulator ran their kernels.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "sorted")]
+    pub choices: Option<Vec<Choice>>,
+}
+
+/// What the interpreter saw of the source of `on device` blocks.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Survey {
+    /// Their steps.
+    pub work: u64,
+    /// Their longest chain of steps that depend on each other.
+    pub depth: u64,
+    /// By how much lowering changed the floats, if it changed nothing else.
+    pub largest_difference: Option<f64>,
+    /// The operators that broke a law which the lowering relies on.
+    #[serde(serialize_with = "sorted")]
+    pub warnings: Vec<Warning>,
+    #[serde(skip)]
+    fidelity: Option<Fidelity>,
+    #[serde(skip)]
+    has_value: bool,
+}
+
+/// Something that a run noticed, and that did not stop it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Warning {
+    /// A word for scripts, such as `unlawful`.
+    pub kind: &'static str,
+    /// What it noticed.
+    pub message: String,
+    /// Where.
+    #[serde(flatten)]
+    pub place: Place,
+    #[serde(skip)]
+    shown_place: String,
+}
+
+/// What the strategy `auto` chose for one reduction.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Choice {
+    /// The name of what it chose.
+    pub strategy: &'static str,
+    /// How often.
+    pub times: u64,
+    /// Where the reduction is.
+    #[serde(flatten)]
+    pub place: Place,
+    #[serde(skip)]
+    shown_place: String,
+}
+
+/// As in `line 3`, or `other.hed:3` outside the file `own`.
+pub fn shown_place(span: Span, own: FileId, sources: &Sources) -> String {
+    let line = sources.line(span);
+    if span.file == own { format!("line {line}") } else { format!("{}:{line}", sources.name(span.file)) }
+}
+
+impl Survey {
+    pub(crate) fn of(run: &Run<'_>, sources: &Sources) -> Option<Self> {
+        let survey = run.survey()?;
+        let warnings = survey.unlawful.iter().map(|(span, message)| Warning {
+            kind: "unlawful",
+            message: message.to_string(),
+            place: Place::of(*span, sources),
+            shown_place: shown_place(*span, FileId::default(), sources),
+        });
+        Some(Self {
+            work: survey.work,
+            depth: survey.depth,
+            largest_difference: match run.fidelity() {
+                Some(Fidelity::Same) => Some(0.0),
+                Some(Fidelity::FloatsDiffer(by)) => Some(by),
+                _ => None,
+            },
+            warnings: warnings.collect(),
+            fidelity: run.fidelity(),
+            has_value: run.outcome().is_ok(),
+        })
     }
 }
 
-impl Unit {
-    /// `None` if it has no `on device`. It must be well-typed.
-    pub fn lower(&mut self, lowering: Lowering) -> Result<Option<Lowered>, Failure> {
-        let needed = Lowered::is_needed(&self.program);
-        let lowered = needed.then(|| heddle_compiler::lower(&self.program, &mut self.sources, &lowering.options()));
-        lowered.transpose().map_err(|it| self.failure(&it))
-    }
-}
-
-pub fn lower(options: &LowerCommand, output: &mut Output) -> Result<(), Failure> {
-    if !options.reading.without.is_empty() {
-        return Err(Failure::bad_input("usage", "only a well-typed program is lowered: leave out `--without`"));
-    }
-    let mut unit = Unit::load(&options.file, &options.reading)?;
-    unit.check(&[], false)?;
-    let text = unit.lower(options.lowering)?.map_or_else(|| unit.program.to_string(), |it| it.to_string());
-    output.line(text.trim_end());
-    output.field("program", text);
-    Ok(())
-}
-
-fn place(span: Span, sources: &Sources) -> String {
-    match sources.line(span) {
-        line if span.file == Default::default() => format!("line {line}"),
-        line => format!("{}:{line}", sources.name(span.file)),
-    }
-}
-
-/// The source's work and depth, how near the lowered program came to its value, and its unlawful operators.
-pub fn survey(run: &Run<'_>, sources: &Sources, output: &mut Output) {
-    let Some(survey) = run.survey() else { return };
-    let (nearness, difference) = match run.fidelity() {
-        Some(Fidelity::Same) => ("; lowering kept the value exactly".to_owned(), Some(0.0)),
-        Some(Fidelity::FloatsDiffer(by)) => (format!("; lowering changed the floats by at most {by:.1e}"), Some(by)),
-        Some(Fidelity::RoundingDecides) => {
-            ("; rounding decides more than floats here, and the lowered program ends otherwise".to_owned(), None)
-        }
-        Some(Fidelity::ScheduleDecides) => {
-            ("; the lowered program ends otherwise, as its class allows".to_owned(), None)
-        }
-        _ => (String::new(), None),
-    };
-    if run.outcome().is_ok() {
-        output.line(format!("on device: work {}, depth {}{nearness}", grouped(survey.work), grouped(survey.depth)));
-    }
-    output.field("work", survey.work);
-    output.field("depth", survey.depth);
-    output.field("largest_difference", difference);
-    output.list("warnings", |output| {
-        for (span, message) in &survey.unlawful {
-            output.line(format!("warning: {}: {message}", place(*span, sources)));
-            let Place { file, line, column } = Place::of(*span, sources);
-            output.element(
-                json!({ "kind": "unlawful", "message": message, "file": file, "line": line, "column": column }),
-            );
-        }
-    });
-}
-
-/// What `auto` chose for each reduction, and how often.
-pub fn choices(lowered: &Lowered, simulation: &Simulation<'_>, sources: &Sources, output: &mut Output) {
+pub fn choices(lowered: &Lowered, simulation: &Simulation<'_>, sources: &Sources) -> Vec<Choice> {
     let mut chosen = BTreeMap::<_, u64>::new();
     for launch in simulation.launches() {
-        let alternatives = lowered.alternatives.iter().filter(|it| it.kernel == launch.kernel);
-        alternatives.for_each(|it| *chosen.entry((it.span, it.strategy)).or_default() += 1);
-    }
-    output.list("choices", |output| {
-        for ((span, strategy), times) in chosen {
-            let often = if times == 1 { String::new() } else { format!(", {}", counted(times, "time")) };
-            output.line(format!("{}: `auto` chose `{strategy}`{often}", place(span, sources)));
-            let Place { file, line, column } = Place::of(span, sources);
-            output.element(
-                json!({ "strategy": strategy.name(), "times": times, "file": file, "line": line, "column": column }),
-            );
+        for alternative in lowered.alternatives.iter().filter(|alternative| alternative.kernel == launch.kernel) {
+            *chosen.entry((alternative.span, alternative.strategy)).or_default() += 1;
         }
+    }
+    let choices = chosen.into_iter().map(|((span, strategy), times)| Choice {
+        strategy: strategy.name(),
+        times,
+        place: Place::of(span, sources),
+        shown_place: shown_place(span, FileId::default(), sources),
     });
+    choices.collect()
+}
+
+impl fmt::Display for Survey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let nearness = match self.fidelity {
+            Some(Fidelity::Same) => "; lowering kept the value exactly",
+            Some(Fidelity::FloatsDiffer(by)) => &format!("; lowering changed the floats by at most {by:.1e}"),
+            Some(Fidelity::RoundingDecides) => {
+                "; rounding decides more than floats here, and the lowered program ends otherwise"
+            }
+            Some(Fidelity::ScheduleDecides) => "; the lowered program ends otherwise, as its class allows",
+            _ => "",
+        };
+        if self.has_value {
+            writeln!(f, "on device: work {}, depth {}{nearness}", grouped(self.work), grouped(self.depth))?;
+        }
+        self.warnings
+            .iter()
+            .try_for_each(|warning| writeln!(f, "warning: {}: {}", warning.shown_place, warning.message))
+    }
+}
+
+impl fmt::Display for Choice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let often = if self.times == 1 { String::new() } else { format!(", {}", counted(self.times, "time")) };
+        write!(f, "{}: `auto` chose `{}`{often}", self.shown_place, self.strategy)
+    }
+}
+
+impl fmt::Display for Nested {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.survey.iter().try_for_each(|survey| survey.fmt(f))?;
+        self.choices.iter().flatten().try_for_each(|choice| writeln!(f, "{choice}"))
+    }
 }

@@ -1,21 +1,21 @@
-//! The options of the commands that have no folder of their own, and those that commands share.
+//! The options that commands share, and the parts of a request that they make.
 //! The doc comments here are the text of `--help`.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use clap::{Args, ValueEnum};
-use heddle_calculus::{Checked, Code, Determinism};
-use heddle_compiler::{Reduction, Strategy};
+use clap::Args;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use heddle_calculus::Code;
+use heddle_compiler::{LowerOptions, Reduction, Strategy};
 use heddle_interpreter::{Variant, combined};
-use heddle_lab::{Property, Shard};
 
-use crate::values::{binding, count, duration, jobs, premise, property, reduction, size, strategy, variant, warp};
+use crate::api::values::{binding, count, jobs, premise, reduction, size, strategy, variant};
+use crate::api::{Backend, Caps, Environment, ExploreRequest, Reading, Running, Starting, TimeModel};
 
 /// How a program is read and checked.
 #[derive(Args, Clone)]
-pub struct Reading {
+pub struct ReadingOptions {
     /// Override a `const` or a `type`; WARP=2 changes the warp size everywhere
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = binding)]
     pub settings: Vec<(String, String)>,
@@ -27,21 +27,15 @@ pub struct Reading {
     pub without: Vec<Code>,
 }
 
-impl Reading {
-    /// What a program that passed may be called, and its class, which a dropped premise takes away.
-    pub fn verdict(&self, checked: &Checked) -> (String, Option<Determinism>) {
-        match self.without.iter().map(|it| format!("`{}`", it.name())).collect::<Vec<_>>() {
-            dropped if dropped.is_empty() => {
-                (format!("well-typed, {}", checked.determinism), Some(checked.determinism))
-            }
-            dropped => (format!("accepted without {}", dropped.join(", ")), None),
-        }
+impl ReadingOptions {
+    pub fn request(self) -> Reading {
+        Reading { settings: self.settings, machine: self.machine, without: self.without }
     }
 }
 
 /// How `on device` is turned into kernels.
 #[derive(Args, Clone, Copy, Default)]
-pub struct Lowering {
+pub struct LoweringOptions {
     /// How `on device` maps an inner level: auto, or a thread or a warp for each segment, or flat over the elements
     #[arg(long, value_name = "auto|thread|warp|flat", default_value_t, value_parser = strategy)]
     pub strategy: Strategy,
@@ -50,9 +44,18 @@ pub struct Lowering {
     pub reduction: Reduction,
 }
 
+impl LoweringOptions {
+    pub fn request(self) -> LowerOptions {
+        let mut lowering = LowerOptions::default();
+        lowering.strategy = self.strategy;
+        lowering.reduction = self.reduction;
+        lowering
+    }
+}
+
 /// What the interpreter starts from.
-#[derive(Args)]
-pub struct Starting {
+#[derive(Args, Clone)]
+pub struct StartingOptions {
     /// The program
     pub file: PathBuf,
     /// A parameter of `main`: a literal, or @FILE for a data file (.mtx, .npy, .csv, .json or a graph). Words
@@ -60,7 +63,7 @@ pub struct Starting {
     #[arg(long = "arg", value_name = "NAME=VALUE", value_parser = binding)]
     pub arguments: Vec<(String, String)>,
     #[command(flatten)]
-    pub reading: Reading,
+    pub reading: ReadingOptions,
     /// Skip the type checker. Every run-time check stays
     #[arg(long)]
     pub untyped: bool,
@@ -68,18 +71,26 @@ pub struct Starting {
     #[arg(long = "variant", value_name = "NAME", default_value = "standard", value_parser = variant)]
     pub variants: Vec<&'static dyn Variant>,
     #[command(flatten)]
-    pub caps: Caps,
+    pub caps: CapsOptions,
 }
 
-impl Starting {
-    pub fn variant(&self) -> &'static dyn Variant {
-        combined(&self.variants)
+impl StartingOptions {
+    pub fn request(self, environment: Environment) -> Starting {
+        Starting {
+            file: self.file,
+            arguments: self.arguments,
+            reading: self.reading.request(),
+            untyped: self.untyped,
+            variant: combined(&self.variants),
+            caps: self.caps.request(),
+            environment,
+        }
     }
 }
 
 /// What one run may use.
 #[derive(Args, Clone, Copy)]
-pub struct Caps {
+pub struct CapsOptions {
     /// The most steps, and on the simulator the most warp instructions [default: 5e9, but 1e6 for `trace`, and 1e8 over
     /// all schedules for `explore`]
     #[arg(long, value_name = "N", value_parser = count)]
@@ -92,11 +103,17 @@ pub struct Caps {
     pub max_memory: Option<u64>,
 }
 
+impl CapsOptions {
+    pub fn request(self) -> Caps {
+        Caps { max_steps: self.max_steps, max_depth: self.max_depth, max_memory: self.max_memory }
+    }
+}
+
 /// What one run of the interpreter needs.
-#[derive(Args)]
-pub struct Running {
+#[derive(Args, Clone)]
+pub struct RunningOptions {
     #[command(flatten)]
-    pub start: Starting,
+    pub start: StartingOptions,
     /// The interpreter's schedule: lockstep, sequential, random, or @FILE for a recorded one
     #[arg(long, value_name = "NAME|@FILE", default_value = "lockstep")]
     pub schedule: String,
@@ -108,54 +125,61 @@ pub struct Running {
     pub record: Option<PathBuf>,
 }
 
-#[derive(Args)]
-pub struct CheckOptions {
-    /// The programs
-    #[arg(required = true, value_name = "FILE")]
-    pub files: Vec<PathBuf>,
-    /// Print the typing derivations
-    #[arg(long, value_name = "FORMAT")]
-    pub derivation: Option<Notation>,
-    /// Print the obligations of race freedom, for another solver to confirm
-    #[arg(long, value_name = "FORMAT", conflicts_with = "derivation")]
-    pub emit: Option<Obligations>,
-    #[command(flatten)]
-    pub reading: Reading,
+impl RunningOptions {
+    pub fn request(self, environment: Environment) -> Running {
+        Running {
+            start: self.start.request(environment),
+            schedule: self.schedule,
+            seed: self.seed,
+            record: self.record,
+        }
+    }
 }
 
-#[derive(Args)]
-pub struct RunOptions {
-    #[command(flatten)]
-    pub running: Running,
-    /// Where to run [default: both, but interp with --untyped, --without, --variant or a recorded schedule]
-    #[arg(long, value_name = "WHERE")]
-    pub on: Option<Backend>,
-    #[command(flatten)]
-    pub lowering: Lowering,
-    /// Save the result as .npy, .csv, .json or .png
-    #[arg(long, value_name = "FILE")]
-    pub out: Option<PathBuf>,
-    /// The model of time
-    #[arg(long, value_name = "NAME", default_value = "timing")]
-    pub model: Model,
-    /// The simulator's worker threads [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = jobs)]
-    pub jobs: Option<NonZeroUsize>,
+/// Takes one of some names, each with what it stands for and its help.
+pub fn one_of<T: Copy + Send + Sync>(choices: &'static [(&str, T, &str)]) -> impl TypedValueParser<Value = T> {
+    let help = |help: &'static str| if help.is_empty() { None } else { Some(help) };
+    let names = choices.iter().map(|&(name, _, text)| PossibleValue::new(name).help(help(text)));
+    let meaning = |name: String| choices.iter().find(|choice| choice.0 == name).expect("clap took only these").1;
+    PossibleValuesParser::new(names).map(meaning)
 }
 
-#[derive(Args)]
-pub struct TraceOptions {
-    #[command(flatten)]
-    pub running: Running,
-    /// Print the whole configuration, as terms and stores, after each step
-    #[arg(long)]
-    pub states: bool,
+const BACKENDS: &[(&str, Backend, &str)] = &[
+    ("interp", Backend::Interp, "The checked interpreter"),
+    ("sim", Backend::Sim, "The warp simulator"),
+    ("both", Backend::Both, "Both, with their results compared"),
+    ("gpu", Backend::Gpu, "The interpreter and an NVIDIA GPU, with their results compared"),
+];
+
+pub fn backend() -> impl TypedValueParser<Value = Backend> {
+    one_of(BACKENDS)
+}
+
+/// Any place to run but a GPU, which gives no counters.
+pub fn backend_with_costs() -> impl TypedValueParser<Value = Backend> {
+    one_of(&BACKENDS[..3])
+}
+
+pub fn model() -> impl TypedValueParser<Value = TimeModel> {
+    one_of(&[
+        ("timing", TimeModel::Timing, "Every warp and block, through the caches and the schedule"),
+        ("mwp-cwp", TimeModel::MwpCwp, "Hong and Kim's formula, for an average warp"),
+        ("work-flow-graph", TimeModel::WorkFlowGraph, "A work flow graph, for an average warp"),
+        ("none", TimeModel::None, "Counters alone, which is quicker"),
+    ])
+}
+
+/// What is wrong with some options, in one line.
+pub fn gist(error: &clap::Error) -> String {
+    let text = error.to_string();
+    let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    message.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 #[derive(Args)]
 pub struct ExploreOptions {
     #[command(flatten)]
-    pub start: Starting,
+    pub start: StartingOptions,
     /// Try every order of steps, and not just one of each class that must give the same outcome
     #[arg(long)]
     pub no_reduction: bool,
@@ -173,130 +197,9 @@ pub struct ExploreOptions {
     pub jobs: Option<NonZeroUsize>,
 }
 
-#[derive(Args)]
-pub struct FalsifyOptions {
-    /// List the premises, variants and properties
-    #[arg(long)]
-    pub list: bool,
-    /// How many programs to run [default: 1e4, but 1e5 with --without, and no limit with --seconds]
-    #[arg(long, value_name = "N", value_parser = count)]
-    pub tests: Option<u64>,
-    /// When to stop
-    #[arg(long, value_name = "N", value_parser = duration)]
-    pub seconds: Option<Duration>,
-    /// The seed of the campaign
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub seed: u64,
-    /// Test this property, on every program [default: all, with the costly ones on a sample]
-    #[arg(long = "property", value_name = "NAME", value_parser = property)]
-    pub properties: Vec<&'static dyn Property>,
-    /// Check without one static premise, such as sync-uniform
-    #[arg(long, value_name = "PREMISE", value_parser = premise)]
-    pub without: Vec<Code>,
-    /// The dynamic semantics: standard, warp-synchronous, exited-threads-arrive or unified-memory; several combine
-    #[arg(long = "variant", value_name = "NAME", default_value = "standard", value_parser = variant)]
-    pub variants: Vec<&'static dyn Variant>,
-    /// Use one warp size [default: a mix, mostly of 2, 4 and 32]
-    #[arg(long = "set", value_name = "WARP=N", value_parser = warp)]
-    pub warp: Option<u32>,
-    /// Run one of N equal parts of the tests; I counts from 0 or from 1
-    #[arg(long, value_name = "I/N")]
-    pub shard: Option<Shard>,
-    /// Merge the replies that shards gave with --json
-    #[arg(long, value_name = "FILE", num_args = 1..)]
-    #[arg(conflicts_with_all = ["list", "tests", "seconds", "seed", "properties", "without", "variants", "warp", "shard"])]
-    pub merge: Vec<PathBuf>,
-    /// Worker threads [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = jobs)]
-    pub jobs: Option<NonZeroUsize>,
-}
-
-#[derive(Args)]
-pub struct LowerCommand {
-    /// The program
-    pub file: PathBuf,
-    #[command(flatten)]
-    pub lowering: Lowering,
-    #[command(flatten)]
-    pub reading: Reading,
-}
-
-#[derive(Args)]
-pub struct CompileOptions {
-    /// The program
-    pub file: PathBuf,
-    /// The stage to print
-    #[arg(long, value_name = "STAGE")]
-    pub emit: Stage,
-    /// Leave the checks for traps out of the PTX
-    #[arg(long)]
-    pub unchecked: bool,
-    #[command(flatten)]
-    pub lowering: Lowering,
-    #[command(flatten)]
-    pub reading: Reading,
-}
-
-#[derive(Args)]
-pub struct RulesOptions {
-    /// One rule, such as T-Launch or E-Sync; `sync` finds the rules of that name in each judgement
-    pub name: Option<String>,
-    /// Print LaTeX for the mathpartir package
-    #[arg(long)]
-    pub latex: bool,
-}
-
-#[derive(Args)]
-pub struct MachinesOptions {
-    /// A machine, as for --machine
-    #[arg(value_name = "NAME|FILE")]
-    pub machine: Option<String>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Notation {
-    Text,
-    Latex,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Obligations {
-    /// An SMT-LIB script, each of whose checks must answer `unsat`
-    Smt,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Backend {
-    /// The checked interpreter
-    Interp,
-    /// The warp simulator
-    Sim,
-    /// Both, with their results compared
-    Both,
-    /// The interpreter and an NVIDIA GPU, with their results compared
-    Gpu,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Model {
-    /// Every warp and block, through the caches and the schedule
-    Timing,
-    /// Hong and Kim's formula, for an average warp
-    MwpCwp,
-    /// A work flow graph, for an average warp
-    WorkFlowGraph,
-    /// Counters alone, which is quicker
-    None,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Stage {
-    /// The core calculus, as a program that can be read back
-    Core,
-    /// Each kernel in first-order form, with its calls inlined
-    Kernels,
-    /// The warp IR that the simulator runs
-    Ir,
-    /// PTX for NVIDIA's GPUs, from sm_70 on
-    Ptx,
+impl ExploreOptions {
+    pub fn request(self, environment: Environment) -> ExploreRequest {
+        let Self { start, no_reduction, max_states, schedules, dot, jobs: _ } = self;
+        ExploreRequest { start: start.request(environment), no_reduction, max_states, schedules, dot }
+    }
 }

@@ -13,26 +13,8 @@ pub const PLAIN: Style = Style::new();
 pub const RULE: Style = AnsiColor::Cyan.on_default().bold();
 pub const CHANGE: Style = AnsiColor::Green.on_default();
 
-enum Sink {
-    Stdout(Stdout),
-    Memory(Vec<u8>),
-}
-
-impl Write for Sink {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match self {
-            Self::Stdout(out) => out.write(bytes),
-            Self::Memory(out) => out.write(bytes),
-        }
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        if let Self::Stdout(out) = self { out.flush() } else { Ok(()) }
-    }
-}
-
 pub struct Output {
-    out: BufWriter<Sink>,
+    out: BufWriter<Stdout>,
     pub is_json: bool,
     pub is_coloured: bool,
     /// What goes before the next field or element.
@@ -41,47 +23,29 @@ pub struct Output {
     broken: Option<io::Error>,
 }
 
-/// Text from a file, made safe for a terminal.
-pub fn printable(text: &str) -> String {
-    let is_unsafe =
-        |c: char| c.is_control() && c != '\n' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.replace('\t', " ").replace(is_unsafe, "\u{fffd}")
-}
-
-/// A number with commas between its thousands.
-pub fn grouped(number: u64) -> String {
-    indicatif::HumanCount(number).to_string()
-}
-
-/// As in "1 state" and "1,024 states".
-pub fn counted(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
-}
+pub use crate::text::{counted, grouped, printable};
 
 impl Output {
     pub fn new(is_json: bool) -> Self {
         let is_coloured = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
         Self {
             is_coloured,
-            out: BufWriter::with_capacity(1 << 16, Sink::Stdout(io::stdout())),
+            out: BufWriter::with_capacity(1 << 16, io::stdout()),
             is_json,
             separator: "{",
             broken: None,
         }
     }
 
-    /// The reply that a command would give with `--json`, and how it ended.
-    pub fn captured(
-        command: impl FnOnce(&mut Self) -> Result<(), Failure>,
-    ) -> (serde_json::Value, Result<(), Failure>) {
-        let mut output = Self { out: BufWriter::new(Sink::Memory(Vec::new())), ..Self::new(true) };
-        let result = command(&mut output);
-        output.end(&result);
-        let Sink::Memory(text) = output.out.get_ref() else { unreachable!("nothing changes the sink") };
-        (serde_json::from_slice(text).unwrap_or_default(), result)
+    pub fn text(&mut self, text: impl Display) {
+        text.to_string().lines().for_each(|line| self.line(line));
     }
 
-    fn write(&mut self, content: impl FnOnce(&mut BufWriter<Sink>) -> io::Result<()>) {
+    pub fn fields(&mut self, value: impl Serialize) {
+        serde_json::json!(value).as_object().into_iter().flatten().for_each(|(name, value)| self.field(name, value));
+    }
+
+    fn write(&mut self, content: impl FnOnce(&mut BufWriter<Stdout>) -> io::Result<()>) {
         if self.broken.is_none() {
             self.broken = content(&mut self.out).err();
         }
@@ -113,7 +77,7 @@ impl Output {
         self.write(Write::flush);
     }
 
-    fn json(&mut self, then: &'static str, content: impl FnOnce(&mut BufWriter<Sink>) -> io::Result<()>) {
+    fn json(&mut self, then: &'static str, content: impl FnOnce(&mut BufWriter<Stdout>) -> io::Result<()>) {
         if self.is_json {
             let separator = std::mem::replace(&mut self.separator, then);
             self.write(|out| out.write_all(separator.as_bytes()).and_then(|()| content(out)));
@@ -142,7 +106,7 @@ impl Output {
     pub fn show(&mut self, failure: &Failure) {
         if !self.is_json {
             self.write(Write::flush);
-            _ = writeln!(anstream::stderr(), "{}", failure.text);
+            _ = writeln!(anstream::stderr(), "{}", failure.coloured());
         }
     }
 
@@ -151,7 +115,7 @@ impl Output {
         self.field("status", status);
         if let Err(failure) = result {
             self.field("error", &failure.details);
-            if !failure.text.is_empty() {
+            if !failure.message().is_empty() {
                 self.show(failure);
             }
         }
@@ -167,9 +131,9 @@ impl Output {
         match self.broken.filter(|error| error.kind() != ErrorKind::BrokenPipe) {
             Some(error) => {
                 _ = writeln!(io::stderr(), "error: cannot write to standard output: {error}");
-                Status::BadInput.exit_code()
+                Status::BadInput.exit_code().into()
             }
-            None => status.exit_code(),
+            None => status.exit_code().into(),
         }
     }
 }

@@ -1,19 +1,17 @@
-//! A program that is read, checked, lowered and ready to run, as `run`, `report` and `sweep` all need it.
+//! A program that is read, checked, lowered and ready to run, as a run and a report both need it.
 
 use std::path::Path;
 
 use heddle_calculus::{Checked, Determinism, Program, Value};
-use heddle_compiler::{Fidelity, Lowered};
-use heddle_compiler::{Run, RunError, Runner};
+use heddle_compiler::{Fidelity, LowerOptions, Lowered, Run, RunError, Runner};
 use heddle_interpreter::{Limits, Outcome, Schedule, Standard, Variant};
 
 use crate::failure::{Failure, Status};
 use crate::gpu::{self, Gpu};
 use crate::load::Unit;
-use crate::nested;
-use crate::options::{Backend, Lowering, Running};
-use crate::output::Output;
-use crate::run::ELEMENTS_SHOWN;
+use crate::nested::{self, Nested, Survey};
+use crate::request::{Backend, Running};
+use crate::text::ELEMENTS_SHOWN;
 use crate::values::droppable;
 
 pub struct Prepared<'o> {
@@ -35,10 +33,11 @@ pub struct Prepared<'o> {
 }
 
 impl<'o> Prepared<'o> {
-    pub fn new(running: &'o Running, on: Option<Backend>, lowering: Lowering) -> Result<Self, Failure> {
+    pub fn new(running: &'o Running, on: Option<Backend>, lowering: LowerOptions) -> Result<Self, Failure> {
         let usage = |message| Err(Failure::bad_input("usage", message));
         let start = &running.start;
-        let (without, is_variant) = (&start.reading.without, start.variant().name() != Standard.name());
+        let without = &start.reading.without;
+        let is_variant = start.variant.name() != Standard.name();
         let is_experiment = start.untyped || is_variant || !without.is_empty() || running.schedule.starts_with('@');
         let backend = on.unwrap_or(if is_experiment { Backend::Interp } else { Backend::Both });
         if backend == Backend::Sim && running.record.is_some() {
@@ -47,11 +46,11 @@ impl<'o> Prepared<'o> {
         if backend != Backend::Interp && is_variant {
             return usage("the simulator has only the standard semantics: use `--on interp`");
         }
-        let mut unit = Unit::load(&start.file, &start.reading)?;
+        let mut unit = start.load()?;
         let checked = start.check(&unit)?;
         let unchecked = || ("not type-checked".to_owned(), None);
-        let (mut verdict, class) = checked.as_ref().map_or_else(unchecked, |it| start.reading.verdict(it));
-        let rules = checked.as_ref().map_or(0, |it| it.rules.len());
+        let (mut verdict, class) = checked.as_ref().map_or_else(unchecked, |checked| start.reading.verdict(checked));
+        let rules = checked.as_ref().map_or(0, |checked| checked.rules.len());
         let (compilable, lowered) = match (backend, class) {
             (Backend::Interp, _) => (None, None),
             (_, Some(_)) => (checked, unit.lower(lowering)?),
@@ -61,34 +60,32 @@ impl<'o> Prepared<'o> {
         if compilable.is_some() && class.is_none() && Lowered::is_needed(&unit.program) {
             verdict += ", so `on device` runs on the host";
         }
-        let compilable = lowered.as_ref().map(|it| it.checked.clone()).or(compilable);
-        let nested = lowered.map(|it| (std::mem::replace(&mut unit.program, it.program.clone()), it));
-        let gpu = (backend == Backend::Gpu).then(gpu::open).transpose()?;
+        let compilable = lowered.as_ref().map(|lowered| lowered.checked.clone()).or(compilable);
+        let nested = lowered.map(|lowered| (std::mem::replace(&mut unit.program, lowered.program.clone()), lowered));
+        let gpu = if backend == Backend::Gpu { Some(gpu::open()?) } else { None };
         Ok(Self { running, gpu, backend, unit, nested, verdict, class, rules, compilable })
     }
 
     /// The program as it was written.
     pub fn source(&self) -> &Program {
-        self.nested.as_ref().map_or(&self.unit.program, |it| &it.0)
+        self.nested.as_ref().map_or(&self.unit.program, |(source, _)| source)
     }
 
-    /// A runner with the limits and the semantics that the options ask for.
+    /// A runner with the limits, the semantics and the workers that the request asks for.
     pub fn runner<'a>(&'a self, schedule: &'a mut dyn Schedule) -> Runner<'a> {
         let mut runner = match &self.nested {
             Some((source, lowered)) => Runner::lowered(source, lowered),
             None => Runner::new(&self.unit.program),
         };
         let start = &self.running.start;
-        (runner.limits, runner.variant) = (start.limits(Limits::default().steps), start.variant());
+        runner.limits = start.limits(Limits::default().steps);
+        runner.variant = start.variant;
+        runner.simulation.jobs = start.jobs(self.class);
         runner.schedule = Some(schedule);
         runner
     }
 
-    pub fn run<'a>(&self, mut runner: Runner<'a>, arguments: &[Value]) -> Result<Run<'a>, Failure> {
-        if self.class.is_none() {
-            // A program that may race would give another result for each number of workers.
-            runner.simulation.jobs = std::num::NonZeroUsize::MIN;
-        }
+    pub fn run<'a>(&self, runner: Runner<'a>, arguments: &[Value]) -> Result<Run<'a>, Failure> {
         let run = match &self.compilable {
             None => runner.interpret(arguments),
             Some(checked) if let Some(gpu) = &self.gpu => gpu::compare(gpu, runner, (&self.unit, checked), arguments)?,
@@ -122,11 +119,11 @@ impl<'o> Prepared<'o> {
     }
 
     /// What there is to say about the run's `on device` blocks.
-    pub fn tell_of_blocks(&self, run: &Run<'_>, output: &mut Output) {
-        nested::survey(run, &self.unit.sources, output);
-        if let (Some((_, lowered)), Some(simulation)) = (&self.nested, &run.simulation) {
-            nested::choices(lowered, simulation, &self.unit.sources, output);
-        }
+    pub fn nested(&self, run: &Run<'_>) -> Nested {
+        let sources = &self.unit.sources;
+        let simulated = self.nested.as_ref().zip(run.simulation.as_ref());
+        let choices = simulated.map(|((_, lowered), simulation)| nested::choices(lowered, simulation, sources));
+        Nested { survey: Survey::of(run, sources), choices }
     }
 
     /// The run's result, unless it failed or its sides differ.
@@ -138,7 +135,8 @@ impl<'o> Prepared<'o> {
         let (Some(false), Some(interpreted), Some(simulated)) = (run.agrees(), &run.interpreted, &run.simulated) else {
             return run.outcome().as_ref().map_err(|failure| self.unit.failure(failure));
         };
-        let (interpreter, simulator) = (said(&interpreted.outcome), said(&simulated.outcome));
+        let interpreter = said(&interpreted.outcome);
+        let simulator = said(&simulated.outcome);
         let message = match run.source.as_ref().filter(|_| run.fidelity() == Some(Fidelity::Differs)) {
             Some(source) => format!(
                 "the source {}, but the lowered program {interpreter}; this is a fault in Heddle",

@@ -1,89 +1,37 @@
-//! A progress bar on standard error. It appears only on a terminal, and only once a run has proved long.
+//! How long work tells its caller how far it has come.
 
-use std::io::IsTerminal;
-use std::sync::Mutex;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::thread::JoinHandle;
-use std::time::Duration;
-
-use heddle_compiler::Progress;
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
-
-use crate::output::{grouped, printable};
-
-const QUIET_FOR: Duration = Duration::from_millis(500);
-const REDRAW_EVERY: Duration = Duration::from_millis(100);
-const BAR_WIDTH: usize = 30;
-
-pub struct Bar {
-    bar: ProgressBar,
-    /// The thread that draws, and the channel whose closing stops it.
-    ticker: Mutex<Option<(Sender<()>, JoinHandle<()>)>>,
-    is_shown: bool,
+/// Hears how far a request has come. Any worker may call it. `()` ignores everything.
+#[allow(unused_variables)]
+pub trait Progress: Sync {
+    /// A stage of the work begins, such as `reading the arguments`.
+    fn stage(&self, name: &str) {}
+    /// The interpreter has taken this many steps.
+    fn steps(&self, steps: u64) {}
+    /// The simulator begins a launch of this many blocks.
+    fn launch(&self, kernel: &str, blocks: u64) {}
+    /// This many more of the launch's blocks have ended.
+    fn blocks(&self, blocks: u64) {}
+    /// An exploration has found this many states.
+    fn states(&self, states: u64) {}
+    /// A campaign has tested this many programs.
+    fn tests(&self, programs: u64) {}
+    /// Of `all` the rows of a sweep, this many have `ended`, and this many of those `failed`. Only a study has a `title`.
+    fn rows(&self, title: &str, ended: usize, failed: usize, all: usize) {}
+    /// The long work is over, until another stage begins.
+    fn done(&self) {}
 }
 
-impl Bar {
-    pub fn new(message: &'static str) -> Self {
-        let blocks = |state: &ProgressState, out: &mut dyn std::fmt::Write| {
-            if let Some(blocks) = state.len() {
-                let done = "#".repeat((state.fraction() * BAR_WIDTH as f32) as usize);
-                _ = write!(out, "[{done:-<BAR_WIDTH$}] {} of {} blocks", grouped(state.pos()), grouped(blocks));
-            }
-        };
-        let style = ProgressStyle::with_template("{spinner} {elapsed} {msg} {blocks}").expect("the template is valid");
-        let bar = ProgressBar::hidden().with_style(style.with_key("blocks", blocks)).with_message(message);
-        let ticker = std::io::stderr().is_terminal().then(|| {
-            let ((alive, stopped), bar) = (mpsc::channel(), bar.clone());
-            let draw = move || {
-                if stopped.recv_timeout(QUIET_FOR) == Err(RecvTimeoutError::Timeout) {
-                    bar.set_draw_target(ProgressDrawTarget::stderr());
-                    while stopped.recv_timeout(REDRAW_EVERY) == Err(RecvTimeoutError::Timeout) {
-                        bar.tick();
-                    }
-                }
-            };
-            (alive, std::thread::spawn(draw))
-        });
-        Self { bar, is_shown: ticker.is_some(), ticker: Mutex::new(ticker) }
-    }
+impl Progress for () {}
 
-    /// Takes it off the screen for good.
-    pub fn close(&self) {
-        if let Some((alive, ticker)) = self.ticker.lock().ok().and_then(|mut ticker| ticker.take()) {
-            drop(alive);
-            _ = ticker.join();
-            self.bar.finish_and_clear();
-        }
-    }
+/// Passes on what the simulator says.
+pub struct OfLaunches<'p>(pub &'p dyn Progress);
 
-    pub fn steps(&self, steps: u64) {
-        self.say(format!("interpreting: {} steps", grouped(steps)));
-    }
-
-    pub fn say(&self, message: String) {
-        self.bar.unset_length();
-        self.bar.set_message(message);
-    }
-}
-
-impl Progress for Bar {
+impl heddle_compiler::Progress for OfLaunches<'_> {
     fn begin(&self, kernel: &str, blocks: u64) {
-        if self.is_shown {
-            self.bar.set_message(format!("simulating {}", printable(kernel)));
-            self.bar.set_length(blocks);
-            self.bar.set_position(0);
-        }
+        self.0.launch(kernel, blocks);
     }
 
     fn advance(&self, blocks: u64) {
-        if self.is_shown {
-            self.bar.inc(blocks);
-        }
-    }
-}
-
-impl Drop for Bar {
-    fn drop(&mut self) {
-        self.close();
+        self.0.blocks(blocks);
     }
 }

@@ -1,14 +1,16 @@
-//! `heddle rules` and `heddle machines`.
+//! The rules of the calculus, and the machines.
+
+use std::fmt;
 
 use heddle_calculus::{RuleText, typing_rules};
 use heddle_gpu_sim::Machine;
 use heddle_interpreter::reduction_rules;
+use serde::{Serialize, Serializer};
 use serde_json::json;
 
+use crate::environment::Environment;
 use crate::failure::Failure;
-use crate::load;
-use crate::options::{MachinesOptions, RulesOptions};
-use crate::output::Output;
+use crate::reply::Reply;
 
 /// The title of each judgement, by the letter that its rules start with, and how to read it.
 const JUDGEMENTS: [(char, &str, &str); 4] = [
@@ -18,53 +20,103 @@ const JUDGEMENTS: [(char, &str, &str); 4] = [
     ('E', "Reduction", include_str!("legends/reduction.txt")),
 ];
 
-pub fn rules(options: &RulesOptions, output: &mut Output) -> Result<(), Failure> {
-    let all: Vec<_> = typing_rules().into_iter().chain(reduction_rules()).collect();
-    let is_named = |rule: &&RuleText| {
-        options
-            .name
-            .as_ref()
-            .is_none_or(|name| [rule.name, &rule.name[2..]].iter().any(|it| it.eq_ignore_ascii_case(name)))
-    };
-    let chosen: Vec<_> = all.iter().filter(is_named).collect();
-    if let (Some(name), []) = (&options.name, &chosen[..]) {
-        let names = all.iter().map(|rule| rule.name).collect::<Vec<_>>().join(", ");
-        return Err(Failure::bad_input("usage", format!("there is no rule `{name}`; the rules are {names}")));
-    }
-    for (letter, title, legend) in JUDGEMENTS {
-        let rules: Vec<_> = chosen.iter().filter(|rule| rule.name.starts_with(letter)).collect();
-        if options.latex && !rules.is_empty() {
-            let body = rules.iter().map(|rule| rule.latex()).collect::<Vec<_>>().join("\n\\and\n");
-            output.line(format!("% {title}\n\\begin{{mathpar}}\n{body}\n\\end{{mathpar}}"));
-            continue;
-        }
-        if options.name.is_none() {
-            output.line(format!("{title}\n{}\n\n{legend}", "=".repeat(title.len())));
-        }
-        rules.iter().for_each(|rule| output.line(format!("{}: {}\n\n{rule}", rule.name, rule.summary)));
-    }
-    let described = chosen.iter().map(|rule| {
-        let RuleText { name, summary, premises, conclusion, .. } = rule;
-        json!({ "name": name, "summary": summary, "premises": premises, "conclusion": conclusion, "latex": rule.latex() })
-    });
-    output.field("rules", described.collect::<Vec<_>>());
-    Ok(())
+/// What [`rules`] takes.
+#[derive(Clone, Debug, Default)]
+pub struct RulesRequest {
+    /// One rule, such as `E-Sync`; `sync` finds the rules of that name in each judgement. By default, all.
+    pub name: Option<String>,
+    /// Whether the result displays as LaTeX for the mathpartir package.
+    pub latex: bool,
 }
 
-pub fn machines(options: &MachinesOptions, output: &mut Output) -> Result<(), Failure> {
-    let machines: Vec<_> = match &options.machine {
-        Some(description) => vec![load::machine(description)?],
-        None => Machine::names().filter_map(Machine::built_in).collect(),
-    };
-    for machine in &machines {
-        match options.machine {
-            Some(_) => output.line(machine.to_toml().trim_end()),
-            None => output.line(format!("{:10}{}", machine.name, machine.description)),
-        }
-        if let Some(lender) = machine.borrows_from() {
-            output.line(format!("# The figures that [time] lacks are those of `{lender}`."));
+/// The rules that [`rules`] found.
+pub struct RulesResult {
+    rules: Vec<RuleText>,
+    request: RulesRequest,
+}
+
+/// Gives typing and reduction rules, as `heddle rules` does.
+pub fn rules(request: &RulesRequest) -> Reply<RulesResult> {
+    let mut rules: Vec<_> = typing_rules().into_iter().chain(reduction_rules()).collect();
+    if let Some(name) = &request.name {
+        let names = rules.iter().map(|rule| rule.name).collect::<Vec<_>>().join(", ");
+        rules.retain(|rule| [rule.name, &rule.name[2..]].iter().any(|own| own.eq_ignore_ascii_case(name)));
+        if rules.is_empty() {
+            return Err(Failure::bad_input("usage", format!("there is no rule `{name}`; the rules are {names}")))
+                .into();
         }
     }
-    output.field("machines", machines);
-    Ok(())
+    Ok(RulesResult { rules, request: request.clone() }).into()
+}
+
+impl Serialize for RulesResult {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let described = self.rules.iter().map(|rule @ RuleText { name, summary, premises, conclusion, .. }| {
+            let latex = rule.latex();
+            json!({ "name": name, "summary": summary, "premises": premises, "conclusion": conclusion, "latex": latex })
+        });
+        out.collect_map([("rules", described.collect::<Vec<_>>())])
+    }
+}
+
+impl fmt::Display for RulesResult {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (letter, title, legend) in JUDGEMENTS {
+            let rules: Vec<_> = self.rules.iter().filter(|rule| rule.name.starts_with(letter)).collect();
+            if self.request.latex && !rules.is_empty() {
+                let body = rules.iter().map(|rule| rule.latex()).collect::<Vec<_>>().join("\n\\and\n");
+                writeln!(f, "% {title}\n\\begin{{mathpar}}\n{body}\n\\end{{mathpar}}")?;
+                continue;
+            }
+            if self.request.name.is_none() {
+                writeln!(f, "{title}\n{}\n\n{legend}", "=".repeat(title.len()))?;
+            }
+            rules.iter().try_for_each(|rule| writeln!(f, "{}: {}\n\n{rule}", rule.name, rule.summary))?;
+        }
+        Ok(())
+    }
+}
+
+/// What [`machines`] takes.
+#[derive(Clone, Debug, Default)]
+pub struct MachinesRequest {
+    /// One machine, as [`Reading::machine`](crate::api::Reading::machine) names it. By default, all that are built in.
+    pub machine: Option<String>,
+    /// Where its file is.
+    pub environment: Environment,
+}
+
+/// What [`machines`] found. One that was asked for by name displays as a machine file.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct MachinesResult {
+    /// The machines.
+    pub machines: Vec<Machine>,
+    #[serde(skip)]
+    is_named: bool,
+}
+
+/// Gives the built-in machines or a named one, as `heddle machines` does.
+pub fn machines(request: &MachinesRequest) -> Reply<MachinesResult> {
+    let machines = match &request.machine {
+        Some(description) => request.environment.machine(description).map(|machine| vec![machine]),
+        None => Ok(Machine::names().filter_map(Machine::built_in).collect()),
+    };
+    machines.map(|machines| MachinesResult { machines, is_named: request.machine.is_some() }).into()
+}
+
+impl fmt::Display for MachinesResult {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for machine in &self.machines {
+            if self.is_named {
+                writeln!(f, "{}", machine.to_toml().trim_end())?;
+            } else {
+                writeln!(f, "{:10}{}", machine.name, machine.description)?;
+            }
+            if let Some(lender) = machine.borrows_from() {
+                writeln!(f, "# The figures that [time] lacks are those of `{lender}`.")?;
+            }
+        }
+        Ok(())
+    }
 }

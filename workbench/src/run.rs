@@ -1,101 +1,186 @@
-//! `heddle run`.
+//! Checks a program, runs it, and gives its result and its costs.
 
+use std::fmt;
+use std::path::PathBuf;
+
+use heddle_calculus::{Determinism, Type, Value};
+use heddle_compiler::{LowerOptions, Run};
+use heddle_interpreter::Transfers;
+use serde::{Serialize, Serializer};
+
+use crate::costs::Costs;
 use crate::data::{self, Json};
-use heddle_compiler::Run;
-use serde_json::json;
-
 use crate::failure::Failure;
-use crate::load::Unit;
-use crate::options::RunOptions;
-use crate::output::{Output, grouped};
+use crate::nested::Nested;
 use crate::prepared::Prepared;
-use crate::progress::Bar;
+use crate::progress::{OfLaunches, Progress};
+use crate::reply::{Reply, as_text};
+use crate::request::{Backend, Running, TimeModel};
 use crate::schedule::{self, Recorder};
-use crate::{costs, inputs, workers};
+use crate::text::{ELEMENTS_SHOWN, grouped};
 
-/// How many elements of each array the text shows.
-pub const ELEMENTS_SHOWN: usize = 32;
+/// What [`run`] takes.
+#[derive(Clone, Default)]
+pub struct RunRequest {
+    /// The program, its arguments, its limits and its schedule.
+    pub running: Running,
+    /// By default both, but the interpreter alone for an untyped program, a dropped premise, a variant or a recorded
+    /// schedule.
+    pub on: Option<Backend>,
+    /// How `on device` is turned into kernels.
+    pub lowering: LowerOptions,
+    /// Where to save the result, as `.npy`, `.csv`, `.json` or `.png`.
+    pub out: Option<PathBuf>,
+    /// The model of time.
+    pub model: TimeModel,
+}
 
-pub fn run(options: &RunOptions, output: &mut Output) -> Result<(), Failure> {
-    let running = &options.running;
-    let prepared = Prepared::new(running, options.on, options.lowering)?;
+/// What [`run`] found.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct RunResult {
+    /// The program's class. `None` if a premise was waived.
+    #[serde(serialize_with = "as_text")]
+    pub determinism: Option<Determinism>,
+    /// The name of the GPU, if it was to run on one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu: Option<String>,
+    /// `None` unless the run gave a value.
+    #[serde(flatten)]
+    pub answer: Option<Answer>,
+    /// What there is to say about `on device` blocks.
+    #[serde(flatten)]
+    pub nested: Nested,
+    /// `None` unless the program ran.
+    #[serde(flatten)]
+    pub sides: Option<Sides>,
+    /// `None` unless the simulator ran.
+    #[serde(flatten)]
+    pub costs: Option<Costs>,
+}
+
+/// The value of `main`. It serialises as the field `result`, unless it was saved.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Answer {
+    /// The value.
+    pub value: Value,
+    /// Its type.
+    pub ty: Type,
+    /// The file that now has it.
+    pub saved_in: Option<PathBuf>,
+    /// Where it ran, and any note on that.
+    summary: String,
+}
+
+/// How the interpreter and the simulator fared.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Sides {
+    /// As [`Run::agrees`] says.
+    pub agree: Option<bool>,
+    /// The interpreter's, if it ran.
+    pub steps: Option<u64>,
+    /// The bytes that were copied.
+    #[serde(serialize_with = "transfers")]
+    pub transfers: Transfers,
+}
+
+fn transfers<S: Serializer>(transfers: &Transfers, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_map([("to_device", transfers.to_device), ("to_host", transfers.to_host)])
+}
+
+/// Checks a program and runs it, as `heddle run` does.
+pub fn run(request: &RunRequest, progress: &dyn Progress) -> Reply<RunResult> {
+    Reply::gather(|found| {
+        let prepared = Prepared::new(&request.running, request.on, request.lowering)?;
+        let result = found.insert(RunResult::default());
+        result.determinism = prepared.class;
+        result.gpu = prepared.gpu.as_ref().map(|gpu| gpu.name.clone());
+        run_prepared(request, &prepared, progress, result)
+    })
+}
+
+fn run_prepared(
+    request: &RunRequest,
+    prepared: &Prepared<'_>,
+    progress: &dyn Progress,
+    result: &mut RunResult,
+) -> Result<(), Failure> {
+    let running = &request.running;
     let unit = &prepared.unit;
-    output.field("determinism", prepared.class.map(|it| it.to_string()));
-    prepared.gpu.iter().for_each(|gpu| output.field("gpu", &gpu.name));
-    running.check_outputs(unit, options.out.as_deref())?;
-    let result_type = &inputs::main(unit)?.signature.result;
+    running.check_outputs(unit, request.out.as_deref())?;
+    let out = request.out.as_ref().map(|path| running.start.environment.locate(path));
+    let ty = &unit.main()?.signature.result;
     let saving_failed = |error| Failure::of_data("output", error);
-    options.out.as_ref().map_or(Ok(()), |path| data::check_writable(path, result_type)).map_err(saving_failed)?;
-    let (mut schedule, mut recorder) = (schedule::chosen(running)?, Recorder::new(running));
+    out.iter().try_for_each(|path| data::check_writable(path, ty)).map_err(saving_failed)?;
+    let mut schedule = schedule::chosen(running)?;
+    let mut recorder = Recorder::new(running);
 
-    let bar = Bar::new("reading the arguments");
-    let (arguments, on_steps) = (running.start.arguments(unit)?, |steps| bar.steps(steps));
+    progress.stage("reading the arguments");
+    let arguments = running.start.arguments(unit)?;
+    let on_steps = |steps| progress.steps(steps);
+    let of_launches = OfLaunches(progress);
     let mut runner = prepared.runner(&mut *schedule);
-    if prepared.class.is_some() && prepared.compilable.is_some() {
-        runner.simulation.jobs = workers::start(options.jobs);
-    }
     runner.on_steps = Some(&on_steps);
-    runner.simulation.progress = Some(&bar);
-    runner.simulation.model = options.model.chosen();
+    runner.simulation.progress = Some(&of_launches);
+    runner.simulation.model = request.model.chosen();
     if recorder.is_wanted() {
         runner.observer = Some(&mut recorder);
     }
-    let run = prepared.run(runner, &arguments);
-    bar.close();
-    let run = run?;
+    let mut run = prepared.run(runner, &arguments)?;
+    progress.done();
     drop(arguments);
 
-    let value = prepared.value(&run);
-    let saved = match (&value, &options.out) {
-        (Ok(value), Some(path)) => data::write(path, value, result_type).map_err(saving_failed),
-        _ => Ok(()),
-    };
-    match (&value, options.out.as_ref().filter(|_| saved.is_ok())) {
-        (Ok(_), Some(path)) => output.line(format!("result: saved in {}", path.display())),
-        (Ok(value), None) => {
-            output.line(format!("result: {value:.ELEMENTS_SHOWN$}"));
-            output.field("result", Json(value));
-        }
-        (Err(_), _) => {}
-    }
-    if value.is_ok() {
-        output.line(summary(&run, &prepared));
-        if let Some(reason) = prepared.idle_schedule() {
-            output.line(format!("note: {reason}, so `--schedule` needs `--on interp` to change the result"));
-        }
-    }
-    prepared.tell_of_blocks(&run, output);
-    report(&run, unit, value.is_ok(), output);
-    let (ended, was_interpreted) = (value.map(drop), run.interpreted.is_some());
+    let answered = prepared.value(&run).and_then(|value| {
+        let summary = summary(&run, prepared);
+        let answer = result.answer.insert(Answer { value: value.clone(), ty: ty.clone(), saved_in: None, summary });
+        out.iter().try_for_each(|path| data::write(path, value, ty)).map_err(saving_failed)?;
+        answer.saved_in = out;
+        Ok(())
+    });
+    let steps = run.interpreted.as_ref().map(|ended| ended.steps);
+    let last = run.simulated.as_ref().or(run.interpreted.as_ref());
+    result.sides = last.map(|ended| Sides { agree: run.agrees(), steps, transfers: ended.transfers });
+    result.nested = prepared.nested(&run);
+    result.costs = run.simulation.take().map(|simulation| Costs::of(simulation, unit));
     drop(run);
-    let recorded = if was_interpreted { recorder.save() } else { Ok(()) };
-    recorded.and(ended).and(saved)
+    if steps.is_some() {
+        recorder.save()?;
+    }
+    answered
 }
 
-fn summary(run: &Run<'_>, Prepared { unit, verdict: class, gpu, .. }: &Prepared<'_>) -> String {
-    let interpreter = run.interpreted.as_ref().map(|it| format!("the interpreter ({} steps)", grouped(it.steps)));
-    let simulator =
-        gpu.as_ref().map_or(format!("the simulator ({})", unit.machine), |it| format!("the GPU ({})", it.name));
-    match (interpreter, &run.simulated) {
-        (Some(interpreter), Some(_)) if run.agrees().is_none() => {
-            format!("{class}; ran on {interpreter} and {simulator}")
+fn summary(run: &Run<'_>, prepared: &Prepared<'_>) -> String {
+    let interpreter = run.interpreted.as_ref().map(|ended| format!("the interpreter ({} steps)", grouped(ended.steps)));
+    let simulator = match &prepared.gpu {
+        Some(gpu) => format!("the GPU ({})", gpu.name),
+        None => format!("the simulator ({})", prepared.unit.machine),
+    };
+    let sides = match (interpreter, &run.simulated) {
+        (Some(interpreter), Some(_)) if run.agrees().is_none() => format!("ran on {interpreter} and {simulator}"),
+        (Some(interpreter), Some(_)) => format!("{interpreter} and {simulator} agree"),
+        (Some(interpreter), None) => format!("ran on {interpreter}"),
+        (None, _) => format!("ran on {simulator}"),
+    };
+    let note = |reason| format!("\nnote: {reason}, so `--schedule` needs `--on interp` to change the result");
+    format!("{}; {sides}{}", prepared.verdict, prepared.idle_schedule().map(note).unwrap_or_default())
+}
+
+impl Serialize for Answer {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_map(Some(("result", Json(&self.value))).filter(|_| self.saved_in.is_none()))
+    }
+}
+
+impl fmt::Display for RunResult {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(Answer { value, saved_in, summary, .. }) = &self.answer else { return self.nested.fmt(f) };
+        match saved_in {
+            Some(path) => writeln!(f, "result: saved in {}", path.display())?,
+            None => writeln!(f, "result: {value:.ELEMENTS_SHOWN$}")?,
         }
-        (Some(interpreter), Some(_)) => format!("{class}; {interpreter} and {simulator} agree"),
-        (Some(interpreter), None) => format!("{class}; ran on {interpreter}"),
-        (None, _) => format!("{class}; ran on {simulator}"),
-    }
-}
-
-fn report(run: &Run<'_>, unit: &Unit, is_ok: bool, output: &mut Output) {
-    output.field("agree", run.agrees());
-    output.field("steps", run.interpreted.as_ref().map(|it| it.steps));
-    if let Some(ended) = run.simulated.as_ref().or(run.interpreted.as_ref()) {
-        output
-            .field("transfers", json!({ "to_device": ended.transfers.to_device, "to_host": ended.transfers.to_host }));
-    }
-    let Some(simulation) = &run.simulation else { return };
-    costs::fields(simulation, unit, output);
-    if is_ok && !output.is_json {
-        costs::tables(simulation, unit, output);
+        write!(f, "{summary}\n{}", self.nested)?;
+        self.costs.iter().try_for_each(|costs| costs.fmt(f))
     }
 }

@@ -4,19 +4,27 @@
 
 use std::fmt;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::data;
 use heddle_interpreter::{Actor, Lockstep, Observer, Random, Recorded, Schedule, Sequential, Step};
 use serde::{Deserialize, Deserializer};
 
+use crate::data;
+use crate::environment::Environment;
 use crate::failure::Failure;
-use crate::load::{json_failure, read_text};
-use crate::options::Running;
+use crate::request::Running;
+use crate::stored::Stored;
 
 const VERSION: u32 = 1;
-const LONGEST_FILE: u64 = 1 << 30;
-/// The most changes of actor in a recording. Its file then stays within [`LONGEST_FILE`].
+const FILE: Stored = Stored {
+    kind: "schedule",
+    plural: "schedules",
+    version: VERSION,
+    most_bytes: 1 << 30,
+    expected: "a schedule, as `--record` writes one",
+    format: "a schedule is JSON, as `--record` writes it",
+};
+/// The most changes of actor in a recording. Its file then stays short enough to read.
 const MOST_TURNS: usize = 20_000_000;
 
 /// Steps of one actor in a row.
@@ -38,26 +46,13 @@ impl<'de> Deserialize<'de> for Turn {
 }
 
 #[derive(Deserialize)]
-#[serde(expecting = "a schedule, as `--record` writes one")]
-struct Header {
-    version: u32,
-}
-
-#[derive(Deserialize)]
 struct Body {
     steps: Vec<Turn>,
 }
 
-fn read(path: &Path) -> Result<Vec<Turn>, Failure> {
-    let text = read_text(path, LONGEST_FILE).and_then(|text| data::without_comments(path, &text));
-    let text = text.map_err(|error| Failure::of_data("schedule", error))?;
-    let malformed = |error| json_failure("schedule", path, &error, "a schedule is JSON, as `--record` writes it");
-    let Header { version } = serde_json::from_str(&text).map_err(malformed)?;
-    if version != VERSION {
-        let cause = format!("this release reads schedules of version {VERSION}, and this one says {version}");
-        return Err(Failure::in_file("schedule", path, None, cause));
-    }
-    serde_json::from_str(&text).map(|Body { steps }| steps).map_err(malformed)
+fn read(path: &Path, environment: &Environment) -> Result<Vec<Turn>, Failure> {
+    let text = environment.read_text(path, FILE.most_bytes).and_then(|text| data::without_comments(path, &text));
+    FILE.parse(path, &text.map_err(|error| Failure::of_data("schedule", error))?).map(|Body { steps }| steps)
 }
 
 /// What a schedule's file holds.
@@ -82,22 +77,23 @@ fn write(out: &mut dyn Write, turns: &[Turn]) -> io::Result<()> {
 }
 
 /// Whether the file is just as [`save`] writes one, and so holds nobody's own work.
-pub fn is_saved(path: &Path) -> bool {
+pub fn is_saved(path: &Path, environment: &Environment) -> bool {
+    let located = environment.locate(path);
     let mut saved = Vec::new();
-    path.is_file()
-        && read(path).is_ok_and(|turns| write(&mut saved, &turns).is_ok())
-        && std::fs::read(path).is_ok_and(|found| found == saved)
+    located.is_file()
+        && read(path, environment).is_ok_and(|turns| write(&mut saved, &turns).is_ok())
+        && std::fs::read(located).is_ok_and(|found| found == saved)
 }
 
-pub fn chosen(options: &Running) -> Result<Box<dyn Schedule>, Failure> {
-    named(&options.schedule, options.seed)
+pub fn chosen(running: &Running) -> Result<Box<dyn Schedule>, Failure> {
+    named(&running.schedule, running.seed, &running.start.environment)
 }
 
 /// A schedule's name, or `@` and its file.
-pub fn named(name: &str, seed: u64) -> Result<Box<dyn Schedule>, Failure> {
+pub fn named(name: &str, seed: u64, environment: &Environment) -> Result<Box<dyn Schedule>, Failure> {
     Ok(match (name, name.strip_prefix('@')) {
         (_, Some(path)) => {
-            let turns = read(Path::new(path))?.into_iter();
+            let turns = read(Path::new(path), environment)?.into_iter();
             Box::new(Recorded::new(turns.flat_map(|Turn(actor, count)| std::iter::repeat_n(actor, count))))
         }
         ("lockstep", _) => Box::new(Lockstep::default()),
@@ -111,14 +107,14 @@ pub fn named(name: &str, seed: u64) -> Result<Box<dyn Schedule>, Failure> {
 }
 
 /// Notes who took each step, if `--record` asks for that.
-pub struct Recorder<'o> {
-    path: Option<&'o Path>,
+pub struct Recorder {
+    path: Option<PathBuf>,
     turns: Vec<Turn>,
 }
 
-impl<'o> Recorder<'o> {
-    pub fn new(options: &'o Running) -> Self {
-        Self { path: options.record.as_deref(), turns: Vec::new() }
+impl Recorder {
+    pub fn new(running: &Running) -> Self {
+        Self { path: running.record.as_ref().map(|path| running.start.environment.locate(path)), turns: Vec::new() }
     }
 
     pub fn is_wanted(&self) -> bool {
@@ -126,11 +122,11 @@ impl<'o> Recorder<'o> {
     }
 
     pub fn save(&self) -> Result<(), Failure> {
-        self.path.map_or(Ok(()), |path| save(path, &self.turns))
+        self.path.as_ref().map_or(Ok(()), |path| save(path, &self.turns))
     }
 }
 
-impl Observer for Recorder<'_> {
+impl Observer for Recorder {
     fn step(&mut self, step: Step) {
         let has_room = self.is_wanted() && self.turns.len() <= MOST_TURNS;
         match self.turns.last_mut() {

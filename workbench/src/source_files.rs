@@ -25,17 +25,21 @@ pub enum LoadError {
 
 /// Reads the program at `path` with the files that it uses, and adds their texts to `sources`.
 pub fn load(path: impl AsRef<Path>, sources: &mut Sources, settings: &Settings) -> Result<Program, LoadError> {
-    let path = path.as_ref();
-    let root = sources.add(path.display().to_string(), &read_text(path, LONGEST_TEXT)?);
-    let mut seen = HashSet::from([identity(path)]);
-    Ok(Program::parse(sources, root, settings, &mut |from, written| used(from, written, &mut seen))?)
+    load_in(Path::new(""), path.as_ref(), sources, settings)
+}
+
+/// Likewise, where `path` is relative to `folder`. The files keep their relative names.
+pub fn load_in(folder: &Path, path: &Path, sources: &mut Sources, settings: &Settings) -> Result<Program, LoadError> {
+    let root = sources.add(path.display().to_string(), &read_text_in(folder, path, LONGEST_TEXT)?);
+    let mut seen = HashSet::from([identity(&folder.join(path))]);
+    Ok(Program::parse(sources, root, settings, &mut |from, written| used(folder, from, written, &mut seen))?)
 }
 
 /// Reads a file as it is.
 pub fn read_bytes(path: &Path, most_bytes: u64) -> Result<Vec<u8>, DataError> {
     let error = |cause| DataError::new(path, None, cause);
     let too_long = || error(format!("it is longer than the {} MiB allowed", most_bytes >> 20));
-    if path.metadata().is_ok_and(|it| it.is_file() && it.len() > most_bytes) {
+    if path.metadata().is_ok_and(|found| found.is_file() && found.len() > most_bytes) {
         return Err(too_long());
     }
     let mut bytes = Vec::new();
@@ -46,9 +50,9 @@ pub fn read_bytes(path: &Path, most_bytes: u64) -> Result<Vec<u8>, DataError> {
     Ok(bytes)
 }
 
-/// Reads UTF-8, or UTF-16 that has a byte-order mark.
-pub fn read_text(path: &Path, most_bytes: u64) -> Result<String, DataError> {
-    let bytes = read_bytes(path, most_bytes)?;
+/// Reads UTF-8, or UTF-16 that has a byte-order mark, from a `path` that is relative to `folder`.
+pub fn read_text_in(folder: &Path, path: &Path, most_bytes: u64) -> Result<String, DataError> {
+    let bytes = read_bytes(&folder.join(path), most_bytes).map_err(|error| DataError { path: path.into(), ..error })?;
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     if is_malformed {
         let line = text.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER)).map(|index| index + 1);
@@ -68,17 +72,16 @@ pub fn identity(path: &Path) -> PathBuf {
 }
 
 /// The file that a `use` names: its path is relative to the file that has the `use`, and may leave out `.hed`.
-pub fn used(from: &str, written: &str, seen: &mut HashSet<PathBuf>) -> Result<Option<Loaded>, String> {
-    let folder = Path::new(from).parent().unwrap_or(Path::new(""));
-    let (exact, extended) = (folder.join(written), folder.join(format!("{written}.hed")));
-    let path = if written.to_ascii_lowercase().ends_with(".hed") || exact.is_file() && !extended.exists() {
-        exact
-    } else {
-        extended
-    };
-    if !seen.insert(identity(&path)) {
+pub fn used(folder: &Path, from: &str, written: &str, seen: &mut HashSet<PathBuf>) -> Result<Option<Loaded>, String> {
+    let beside = Path::new(from).parent().unwrap_or(Path::new(""));
+    let exact = beside.join(written);
+    let extended = beside.join(format!("{written}.hed"));
+    let has_extension = written.to_ascii_lowercase().ends_with(".hed");
+    let is_exact = has_extension || folder.join(&exact).is_file() && !folder.join(&extended).exists();
+    let path = if is_exact { exact } else { extended };
+    if !seen.insert(identity(&folder.join(&path))) {
         return Ok(None);
     }
-    let text = read_text(&path, LONGEST_TEXT).map_err(|error| error.to_string())?;
+    let text = read_text_in(folder, &path, LONGEST_TEXT).map_err(|error| error.to_string())?;
     Ok(Some(Loaded { name: path.display().to_string(), text }))
 }

@@ -1,41 +1,145 @@
-//! `heddle trace`.
+//! Runs a program on the interpreter, and hands over each step as it is taken.
 
-use crate::data::Json;
+use std::fmt;
+
 use heddle_calculus::Value;
 use heddle_compiler::RunError;
-use heddle_interpreter::{Access, AccessKind, Observer, Step};
-use serde::Serialize;
+use heddle_interpreter::{Access, AccessKind, Observer, Schedule, State, Step};
+use serde::{Serialize, Serializer};
 
-use crate::failure::{Failure, Place};
+use crate::data::Json;
+use crate::failure::Place;
 use crate::load::Unit;
-use crate::options::TraceOptions;
-use crate::output::Output;
+use crate::reply::Reply;
+use crate::request::Running;
 use crate::schedule::{self, Recorder};
+use crate::text::ELEMENTS_SHOWN;
 
 /// Far more than anyone reads, and few enough that a loop without end does not fill the disk.
 const DEFAULT_STEPS: u64 = 1_000_000;
 
-#[derive(Serialize)]
-struct Entry {
-    step: u64,
-    actor: String,
-    rule: &'static str,
+/// What [`trace`] takes.
+#[derive(Clone, Default)]
+pub struct TraceRequest {
+    /// The program, its arguments, its limits and its schedule.
+    pub running: Running,
+    /// Whether each step has the whole configuration after it.
+    pub states: bool,
+}
+
+/// One step of a trace. It displays as a row under [`TraceStep::HEADER`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TraceStep {
+    /// From 1.
+    pub step: u64,
+    /// Who took it.
+    pub actor: String,
+    /// By which rule.
+    pub rule: &'static str,
+    /// Where in the source.
     #[serde(flatten)]
-    place: Place,
-    redex: String,
-    /// What the step read or wrote.
+    pub place: Place,
+    /// The term that it reduced.
+    pub redex: String,
+    /// What it read or wrote.
     #[serde(skip_serializing_if = "Option::is_none")]
-    effect: Option<String>,
+    pub effect: Option<String>,
+    /// The configuration after it, if the request asked for that.
     #[serde(skip_serializing_if = "Option::is_none")]
-    state: Option<String>,
+    pub state: Option<String>,
 }
 
-struct Watcher<'o> {
-    recorder: Recorder<'o>,
+impl TraceStep {
+    /// The titles of the columns.
+    pub const HEADER: &str = "  step  actor    rule            line  redex";
+}
+
+/// How a [`trace`] ended.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TraceResult {
+    /// How many steps were taken.
+    pub steps: u64,
+    /// The value of `main`, if the run came that far.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "value")]
+    pub result: Option<Value>,
+}
+
+fn value<S: Serializer>(value: &Option<Value>, out: S) -> Result<S::Ok, S::Error> {
+    value.as_ref().map(Json).serialize(out)
+}
+
+/// Runs a program as `heddle trace` does. Once it has started, `read` gets its steps, each taken when it is asked for.
+/// The run ends where `read` stops, unless its schedule is being recorded.
+pub fn trace(request: &TraceRequest, read: impl FnOnce(&mut dyn Iterator<Item = TraceStep>)) -> Reply<TraceResult> {
+    Reply::gather(|found| {
+        let running = &request.running;
+        let unit = running.start.load()?;
+        running.start.check(&unit)?;
+        running.check_outputs(&unit, None)?;
+        let mut tracer = Tracer {
+            request,
+            unit: &unit,
+            schedule: schedule::chosen(running)?,
+            watcher: Watcher { recorder: Recorder::new(running), effect: None },
+            state: running.start.state(&unit, DEFAULT_STEPS)?,
+            misfit: None,
+        };
+        read(&mut tracer);
+        if tracer.watcher.recorder.is_wanted() {
+            tracer.by_ref().for_each(drop);
+        }
+        tracer.misfit.map_or(Ok(()), |error| Err(running.failure(&unit, error)))?;
+        tracer.watcher.recorder.save()?;
+        let ended = found.insert(TraceResult { steps: tracer.state.steps(), result: None });
+        ended.result = tracer.state.outcome().cloned().transpose().map_err(|error| unit.failure(&error))?;
+        Ok(())
+    })
+}
+
+struct Tracer<'a> {
+    request: &'a TraceRequest,
+    unit: &'a Unit,
+    schedule: Box<dyn Schedule>,
+    watcher: Watcher,
+    state: State<'a>,
+    /// That the schedule picked an actor which could not step.
+    misfit: Option<RunError>,
+}
+
+impl Iterator for Tracer<'_> {
+    type Item = TraceStep;
+
+    fn next(&mut self) -> Option<TraceStep> {
+        let state = &mut self.state;
+        if state.outcome().is_some() || self.misfit.is_some() {
+            return None;
+        }
+        let actor = self.schedule.pick(state);
+        let step = state.steps() + 1;
+        let redex = if state.is_enabled(actor) { state.describe(actor) } else { None };
+        let taken = state.step(actor, &mut self.watcher);
+        let Step { rule, span, .. } =
+            taken.map_err(|cause| self.misfit = Some(RunError::Schedule { step, cause })).ok()?;
+        Some(TraceStep {
+            step,
+            actor: actor.to_string(),
+            rule: rule.name(),
+            place: Place::of(span, &self.unit.sources),
+            redex: redex.unwrap_or_default(),
+            effect: self.watcher.effect.take(),
+            state: if self.request.states { Some(state.to_string()) } else { None },
+        })
+    }
+}
+
+struct Watcher {
+    recorder: Recorder,
     effect: Option<String>,
 }
 
-impl Observer for Watcher<'_> {
+impl Observer for Watcher {
     fn access(&mut self, access: &Access<'_>) {
         let cell = format!("{}{:?}", Value::Buffer(access.buffer), access.buffer.shape.indices(access.offset));
         let verb = if access.kind == AccessKind::Read { "is" } else { "becomes" };
@@ -47,46 +151,17 @@ impl Observer for Watcher<'_> {
     }
 }
 
-pub fn trace(options: &TraceOptions, output: &mut Output) -> Result<(), Failure> {
-    let running = &options.running;
-    let unit = Unit::load(&running.start.file, &running.start.reading)?;
-    running.start.check(&unit)?;
-    running.check_outputs(&unit, None)?;
-    let mut schedule = schedule::chosen(running)?;
-    let mut watcher = Watcher { recorder: Recorder::new(running), effect: None };
-    let mut state = running.start.state(&unit, DEFAULT_STEPS)?;
-    output.line(format!("{:>6}  {:<8} {:<15} {:>4}  redex", "step", "actor", "rule", "line"));
-    output.list("trace", |output| {
-        // A recording must be whole even if nobody reads the rest of the trace.
-        while state.outcome().is_none() && (!output.is_broken() || watcher.recorder.is_wanted()) {
-            let (actor, step) = (schedule.pick(&state), state.steps() + 1);
-            let redex = state.is_enabled(actor).then(|| state.describe(actor)).flatten().unwrap_or_default();
-            let Step { rule, span, .. } = state
-                .step(actor, &mut watcher)
-                .map_err(|cause| running.failure(&unit, RunError::Schedule { step, cause }))?;
-            let (place, effect) = (Place::of(span, &unit.sources), watcher.effect.take());
-            let state = options.states.then(|| state.to_string());
-            show(&Entry { step, actor: actor.to_string(), rule: rule.name(), place, redex, effect, state }, output);
-        }
-        Ok(())
-    })?;
-    watcher.recorder.save()?;
-    output.field("steps", state.steps());
-    match state.outcome() {
-        Some(Ok(value)) => {
-            output.line(format!("result: {value:.*}", crate::run::ELEMENTS_SHOWN));
-            output.field("result", Json(value));
-            Ok(())
-        }
-        Some(Err(failure)) => Err(unit.failure(failure)),
-        None => Ok(()),
+impl fmt::Display for TraceStep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { step, actor, rule, place, redex, effect, state } = self;
+        write!(f, "{step:>6}  {actor:<8} {rule:<15} {:>4}  {redex}", place.line.unwrap_or(0))?;
+        effect.iter().try_for_each(|effect| write!(f, "  // {effect}"))?;
+        state.iter().flat_map(|state| state.lines()).try_for_each(|line| write!(f, "\n        | {line}"))
     }
 }
 
-fn show(entry: &Entry, output: &mut Output) {
-    let Entry { step, actor, rule, redex, .. } = entry;
-    let (line, effect) = (entry.place.line.unwrap_or(0), entry.effect.as_ref().map(|it| format!("  // {it}")));
-    output.line(format_args!("{step:>6}  {actor:<8} {rule:<15} {line:>4}  {redex}{}", effect.unwrap_or_default()));
-    entry.state.iter().flat_map(|state| state.lines()).for_each(|line| output.line(format_args!("        | {line}")));
-    output.element(entry);
+impl fmt::Display for TraceResult {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.result.iter().try_for_each(|value| writeln!(f, "result: {value:.ELEMENTS_SHOWN$}"))
+    }
 }

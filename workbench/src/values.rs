@@ -1,24 +1,14 @@
-//! Parsers of the options' values.
+//! Readers of the values that options take, on a command line, in a session and in an experiment file.
 
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use clap::ValueEnum;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use heddle_calculus::Code;
 use heddle_compiler::{Reduction, Strategy, WarpId};
 use heddle_interpreter::{Actor, VARIANTS, Variant, combined};
 use heddle_lab::{PROPERTIES, Property};
 
-use crate::options::Backend;
-
-/// Any place to run but a GPU, which gives no counters.
-pub fn backend_with_costs() -> impl TypedValueParser<Value = Backend> {
-    let others =
-        Backend::value_variants().iter().filter(|&&it| it != Backend::Gpu).filter_map(Backend::to_possible_value);
-    PossibleValuesParser::new(others).try_map(|name| Backend::from_str(&name, false))
-}
-
+/// `NAME=VALUE`.
 pub fn binding(text: &str) -> Result<(String, String), String> {
     let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
     Ok((name.trim().to_owned(), value.trim().to_owned()))
@@ -26,15 +16,17 @@ pub fn binding(text: &str) -> Result<(String, String), String> {
 
 fn named<T: Copy>(text: &str, what: &str, options: &[T], name: impl Fn(&T) -> &str) -> Result<T, String> {
     let names = || options.iter().map(&name).collect::<Vec<_>>().join(", ");
-    options.iter().find(|it| name(it) == text).copied().ok_or_else(|| format!("the {what} are {}", names()))
+    options.iter().find(|option| name(option) == text).copied().ok_or_else(|| format!("the {what} are {}", names()))
 }
 
+/// The premises that a program can be checked without.
 pub fn droppable() -> Vec<Code> {
     Code::ALL.iter().copied().filter(|code| code.is_droppable()).collect()
 }
 
+/// The name of one of those.
 pub fn premise(text: &str) -> Result<Code, String> {
-    named(text, "premises that can be dropped", &droppable(), |it| it.name())
+    named(text, "premises that can be dropped", &droppable(), |code| code.name())
 }
 
 /// One name, or several with `+` or commas between them.
@@ -43,18 +35,22 @@ pub fn variant(text: &str) -> Result<&'static dyn Variant, String> {
     Ok(combined(&parts.collect::<Result<Vec<_>, _>>()?))
 }
 
+/// The name of a strategy of lowering.
 pub fn strategy(text: &str) -> Result<Strategy, String> {
-    named(text, "strategies", Strategy::ALL, |it| it.name())
+    named(text, "strategies", Strategy::ALL, |strategy| strategy.name())
 }
 
+/// The name of a method for `reduce_by_index`.
 pub fn reduction(text: &str) -> Result<Reduction, String> {
-    named(text, "methods", Reduction::ALL, |it| it.name())
+    named(text, "methods", Reduction::ALL, |method| method.name())
 }
 
+/// The name of a built-in property.
 pub fn property(text: &str) -> Result<&'static dyn Property, String> {
-    named(text, "properties", PROPERTIES, |it| it.name())
+    named(text, "properties", PROPERTIES, |property| property.name())
 }
 
+/// `WARP=N`.
 pub fn warp(text: &str) -> Result<u32, String> {
     let size = binding(text).ok().filter(|(name, _)| name == "WARP").and_then(|(_, size)| size.parse().ok());
     size.filter(|size| (1..=64).contains(size)).ok_or_else(|| "expected WARP=N, with N from 1 to 64".to_owned())
@@ -69,6 +65,7 @@ pub fn warp_id(text: &str) -> Result<WarpId, String> {
     }
 }
 
+/// A number of seconds.
 pub fn duration(text: &str) -> Result<Duration, String> {
     let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     time.filter(|time| !time.is_zero())
@@ -83,22 +80,18 @@ pub fn count(text: &str) -> Result<u64, String> {
     value().filter(|&n| n > 0).ok_or_else(|| "expected a whole number from 1 to 1e19, such as 100000 or 1e9".to_owned())
 }
 
+/// Bytes, as in `1000000`, `512M` or `16G`.
 pub fn size(text: &str) -> Result<u64, String> {
     let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
     let unit = text[number.len()..].to_ascii_uppercase();
-    let power = ["", "K", "M", "G", "T"].iter().position(|it| *it == unit.trim_end_matches('B').trim_end_matches('I'));
+    let power =
+        ["", "K", "M", "G", "T"].iter().position(|prefix| *prefix == unit.trim_end_matches('B').trim_end_matches('I'));
     let bytes = power.zip(count(number.trim()).ok()).and_then(|(power, n)| n.checked_mul(1 << (10 * power)));
     bytes.ok_or_else(|| "expected a size, such as 1000000, 512M or 16G".to_owned())
 }
 
+/// A number of workers.
 pub fn jobs(text: &str) -> Result<NonZeroUsize, String> {
     let jobs = text.parse().ok().filter(|jobs: &NonZeroUsize| jobs.get() <= 1024);
     jobs.ok_or_else(|| "expected a number from 1 to 1024".to_owned())
-}
-
-/// What is wrong with some options, in one line.
-pub fn gist(error: &clap::Error) -> String {
-    let text = error.to_string();
-    let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    message.split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -5,6 +5,7 @@ use std::sync::mpsc::{self, Sender};
 
 use rayon::{ThreadBuilder, ThreadPoolBuilder};
 
+use crate::api::Environment;
 use crate::memory;
 
 /// The address space that a worker reserves for its stack and its heaps.
@@ -32,4 +33,15 @@ pub fn start(wanted: Option<NonZeroUsize>) -> NonZeroUsize {
         pool.use_current_thread().build_global()
     };
     started.ok().and(NonZeroUsize::new(threads.len())).unwrap_or(NonZeroUsize::MIN)
+}
+
+/// This process, as a request sees it, with one worker.
+pub fn environment() -> Environment {
+    let reply_file = Some("/dev/stdout".into());
+    Environment { folder: Default::default(), jobs: NonZeroUsize::MIN, granted_memory: memory::cap(), reply_file }
+}
+
+/// Likewise, once its workers have been started.
+pub fn environment_with_workers(wanted: Option<NonZeroUsize>) -> Environment {
+    Environment { jobs: start(wanted), ..environment() }
 }

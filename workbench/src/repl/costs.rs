@@ -8,11 +8,11 @@ use heddle_interpreter::{Standard, State, Variant};
 
 use super::evaluate::{STRIDE, Start};
 use super::{Done, INTERRUPTED, Repl, go_on, usage};
+use crate::bar::Bar;
 use crate::failure::Failure;
 use crate::load::Unit;
-use crate::progress::Bar;
 use crate::report::{Profile, Sampler, advise, fit_to_source};
-use crate::run::ELEMENTS_SHOWN;
+use crate::text::ELEMENTS_SHOWN;
 use crate::values::droppable;
 
 const ADVICE_SHOWN: usize = 5;
@@ -30,8 +30,7 @@ impl Repl<'_> {
     pub(super) fn lowered(&mut self, start: &Start) -> Result<Start, Failure> {
         let (settings, program) = (&self.settings, start.program());
         let is_needed = !settings.is_untyped && settings.reading.without.is_empty() && Lowered::is_needed(program);
-        let lowered =
-            is_needed.then(|| heddle_compiler::lower(program, &mut self.sources, &settings.lowering.options()));
+        let lowered = is_needed.then(|| heddle_compiler::lower(program, &mut self.sources, &settings.lowering));
         let mut start = start.clone();
         start.lowered = lowered.transpose().map_err(|it| self.failure(&it))?.map(Rc::new);
         Ok(start)
@@ -80,9 +79,11 @@ impl Repl<'_> {
         let (program, outcome) = (start.program(), state.outcome().expect("the run has ended"));
         let value = outcome.as_ref().map_err(|it| self.failure(it))?;
         self.output.line(format!("on {} it gives {value:.ELEMENTS_SHOWN$}", self.settings.machine));
-        start.lowered.iter().for_each(|it| crate::nested::choices(it, &simulation, &self.sources, self.output));
-        crate::costs::tables(&simulation, &self.unit(program), self.output);
+        for choice in start.lowered.iter().flat_map(|it| crate::nested::choices(it, &simulation, &self.sources)) {
+            self.output.line(choice);
+        }
         let mut advice = advise(&Profile::new(&simulation, &sampler, &self.sources), &machine, &self.sources);
+        self.output.text(crate::costs::Costs::of(simulation, &self.unit(program)));
         start.lowered.iter().for_each(|it| fit_to_source(&mut advice, source.program(), it));
         for (position, advice) in advice.iter().take(ADVICE_SHOWN).enumerate() {
             self.output.line(format!("{}{}", if position == 0 { "\n" } else { "" }, advice.headline(&self.sources)));

@@ -8,10 +8,11 @@ use heddle_compiler::Lowered;
 use heddle_interpreter::{Heap, Limits, State, Variant};
 
 use super::{Done, Repl, go_on, usage};
+use crate::bar::Bar;
 use crate::failure::Failure;
-use crate::load::used;
-use crate::progress::Bar;
-use crate::run::ELEMENTS_SHOWN;
+use crate::progress::Progress;
+use crate::source_files::used;
+use crate::text::ELEMENTS_SHOWN;
 
 /// The steps between two looks at Ctrl-C.
 pub const STRIDE: u64 = 1 << 16;
@@ -63,7 +64,9 @@ impl Repl<'_> {
     /// A copy of the session with the input's definitions, and their names.
     pub(super) fn with_definitions(&mut self, input: &mut Input) -> Result<(Session, Vec<String>), Failure> {
         let (mut session, mut seen) = (self.session.clone(), HashSet::new());
-        let names = session.define(&mut self.sources, input, &mut |from, written| used(from, written, &mut seen));
+        let names = session.define(&mut self.sources, input, &mut |from, written| {
+            used(std::path::Path::new(""), from, written, &mut seen)
+        });
         Ok((session, names.map_err(|it| self.failure(&it))?))
     }
 

@@ -9,8 +9,8 @@ use heddle_calculus::FileId;
 use super::commands::misuse;
 use super::{Done, Repl, usage};
 use crate::failure::Failure;
-use crate::load::{identity, read_source, used};
 use crate::output::counted;
+use crate::source_files::{identity, used};
 
 #[derive(Default)]
 pub struct Files {
@@ -38,12 +38,14 @@ impl Repl<'_> {
 
     /// The file's definitions replace those of the last. They are kept if the checker refuses them, to be looked into.
     pub(super) fn load(&mut self, path: PathBuf) -> Done {
-        let text = read_source(&path)?;
+        let text = crate::workers::environment().read_source(&path)?;
         let root = self.sources.add(path.display().to_string(), &text);
         let (mut session, mut seen) = (self.session.clone(), HashSet::from([identity(&path)]));
         self.files.path = Some(path.clone());
         session.forget(|_, span| self.files.texts.contains(&span.file));
-        let names = session.load(&mut self.sources, root, &mut |from, written| used(from, written, &mut seen));
+        let names = session.load(&mut self.sources, root, &mut |from, written| {
+            used(std::path::Path::new(""), from, written, &mut seen)
+        });
         let names = names.map_err(|it| self.failure(&it))?;
         let program = self.program_of(&session, &names)?;
         self.files.texts = session.definitions().map(|(_, span)| span.file).filter(|&file| file >= root).collect();

@@ -29,7 +29,7 @@ use heddle_calculus::{Diagnostic, Input, Session, Sources};
 use heddle_interpreter::{Heap, Variant};
 
 use crate::failure::{Failure, Status};
-use crate::options::Reading;
+use crate::options::ReadingOptions;
 use crate::output::Output;
 use crate::values::variant;
 use settings::Settings;
@@ -47,7 +47,7 @@ pub struct ReplOptions {
     /// A program to load
     pub file: Option<PathBuf>,
     #[command(flatten)]
-    pub reading: Reading,
+    pub reading: ReadingOptions,
     /// The dynamic semantics: standard, warp-synchronous, exited-threads-arrive or unified-memory; several combine
     #[arg(long = "variant", value_name = "NAME", default_value = "standard", value_parser = variant)]
     pub variants: Vec<&'static dyn Variant>,
@@ -58,7 +58,7 @@ pub struct ReplOptions {
 
 impl Default for ReplOptions {
     fn default() -> Self {
-        let reading = Reading { settings: Vec::new(), machine: "h100".to_owned(), without: Vec::new() };
+        let reading = ReadingOptions { settings: Vec::new(), machine: "h100".to_owned(), without: Vec::new() };
         Self { file: None, reading, variants: Vec::new(), echo: false }
     }
 }
@@ -181,7 +181,7 @@ impl Repl<'_> {
             line.clear();
         }
         self.finish_pending();
-        self.first_failure.take().map_or(Ok(()), |failure| Err(Failure { text: String::new(), ..failure }))
+        self.first_failure.take().map_or(Ok(()), |failure| Err(Failure::new(failure.status, "", "")))
     }
 
     fn prompt(&self) -> &'static str {
@@ -227,7 +227,7 @@ impl Repl<'_> {
 
     fn show(&mut self, failure: &Failure) {
         if self.is_echoing {
-            self.output.line(anstream::adapter::strip_str(&failure.text));
+            self.output.line(failure);
         } else {
             self.output.show(failure);
         }

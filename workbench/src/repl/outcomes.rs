@@ -9,9 +9,10 @@ use super::commands::misuse;
 use super::evaluate::Start;
 use super::stepper::{MOST_STEPS, Stepper};
 use super::{Done, INTERRUPTED, Repl, Stepped, usage};
+use crate::bar::Bar;
 use crate::explore::{headline, listing};
 use crate::output::counted;
-use crate::progress::Bar;
+use crate::progress::Progress;
 
 pub struct Explored {
     start: Rc<Start>,
@@ -23,13 +24,12 @@ impl Repl<'_> {
         let start = self.subject(text, self.stepping_limits())?;
         self.note_rejection(&start);
         let bar = Bar::new("exploring");
-        let (mut explorer, on_states) =
-            (Explorer::default(), |states| bar.say(format!("exploring: {}", counted(states, "state"))));
+        let (mut explorer, on_states) = (Explorer::default(), |states| bar.states(states));
         explorer.on_states = Some(&on_states);
         explorer.stop = Some(&INTERRUPTED);
         let found = explorer.explore(&start.state());
-        bar.close();
-        listing(&found, &self.sources, false, self.output);
+        bar.done();
+        self.output.text(listing(&found, &self.sources, false));
         self.explored = Some(Explored { start, outcomes: found.outcomes });
         Ok(())
     }

@@ -13,7 +13,7 @@ use super::settings::Settings;
 use super::{Done, Repl};
 use crate::failure::Failure;
 use crate::ledger::Ledger;
-use crate::load::{identity, read_source};
+use crate::source_files::identity;
 
 /// The first line of a saved file, and the start of the line that gives its options.
 const SAVED: &str = "// Saved from the Heddle REPL.";
@@ -80,7 +80,7 @@ impl Saving {
 
     /// Refuses a file that holds what the session has not seen.
     fn check_replaceable(&self, path: &Path, new: &str) -> Done {
-        let old = path.is_file().then(|| read_source(path).ok());
+        let old = path.is_file().then(|| crate::workers::environment().read_source(path).ok());
         let cause = match (old, self.known.get(&identity(path))) {
             (None, _) => return Ok(()),
             (Some(Some(old)), known)
@@ -99,9 +99,9 @@ impl Saving {
 impl Repl<'_> {
     pub(super) fn save(&mut self, path: &str) -> Done {
         let path = &path_of(path);
-        let mut ledger = Ledger::new("session");
+        let mut ledger = Ledger::new("session", &crate::workers::environment());
         ledger.reads(&self.files.inputs)?;
-        ledger.reads(crate::load::machine_file(&self.settings.reading.machine))?;
+        ledger.reads(crate::workers::environment().machine_file(&self.settings.reading.machine))?;
         ledger.writes(path)?;
 
         let (check, is_untyped) = (self.options(false), self.settings.is_untyped);

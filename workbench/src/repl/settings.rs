@@ -8,8 +8,9 @@ use heddle_interpreter::{Limits, Schedule, Standard, VARIANTS, Variant, combined
 use super::commands::misuse;
 use super::{Done, Repl, ReplOptions, usage};
 use crate::failure::Failure;
-use crate::options::{Lowering, Reading};
+use crate::request::Reading;
 use crate::{schedule, values};
+use heddle_compiler::LowerOptions as Lowering;
 
 pub const FORMS: &str = "
   :set NAME=VALUE         a `const` or a `type`; WARP=2 changes the warp size
@@ -69,9 +70,12 @@ pub fn words(setting: Option<&str>) -> Vec<String> {
 
 impl Settings {
     pub fn new(options: &ReplOptions) -> Result<Self, Failure> {
-        let (reading, (machine, of_program)) = (options.reading.clone(), options.reading.resolve()?);
+        let (reading, (machine, of_program)) = (
+            options.reading.clone().request(),
+            options.reading.clone().request().resolve(&crate::workers::environment())?,
+        );
         let (variant, limits, schedule) =
-            (combined(&options.variants), crate::memory::default_limits(), "lockstep".to_owned());
+            (combined(&options.variants), crate::workers::environment().default_limits(), "lockstep".to_owned());
         Ok(Self {
             reading,
             machine,
@@ -87,7 +91,7 @@ impl Settings {
     }
 
     pub fn schedule(&self) -> Result<Box<dyn Schedule>, Failure> {
-        schedule::named(&self.schedule, self.seed)
+        schedule::named(&self.schedule, self.seed, &crate::workers::environment())
     }
 
     /// The options that give `heddle run` this machine.
@@ -102,7 +106,7 @@ impl Settings {
     /// Those that give it this order of threads.
     pub fn options_of_order(&self) -> Vec<String> {
         if self.is_on_simulator {
-            let Lowering { strategy, reduction } = self.lowering;
+            let Lowering { strategy, reduction, .. } = self.lowering;
             let strategy = (strategy != Strategy::default()).then(|| format!("--strategy {strategy}"));
             let reduction = (reduction != Reduction::default()).then(|| format!("--reduction {reduction}"));
             return ["--on sim".to_owned()].into_iter().chain(strategy).chain(reduction).collect();
@@ -144,7 +148,7 @@ impl Settings {
     }
 
     pub fn resolve(&mut self) -> Done {
-        (self.machine, self.of_program) = self.reading.resolve()?;
+        (self.machine, self.of_program) = self.reading.resolve(&crate::workers::environment())?;
         Ok(())
     }
 

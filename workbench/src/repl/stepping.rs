@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use anstream::adapter::strip_str;
 use heddle_calculus::{Sources, Span, Value};
 use heddle_interpreter::{AccessKind, Activity, Actor, Limits, Rule, State, ThreadId};
 
@@ -13,7 +12,7 @@ use super::stepper::{MOST_STEPS, Run, Stepper};
 use super::{Done, Repl, Stepped, go_on, usage};
 use crate::failure::Failure;
 use crate::output::{CHANGE, Output, PLAIN, RULE, counted};
-use crate::run::ELEMENTS_SHOWN;
+use crate::text::ELEMENTS_SHOWN;
 
 /// Of many steps, this many of the last are shown.
 pub const STEPS_SHOWN: usize = 20;
@@ -117,7 +116,7 @@ impl View<'_, '_> {
                 self.output.line(format!("ends after {steps} with {value:.ELEMENTS_SHOWN$}"));
             }
             // Stepping into a failure is what the user asked for, so it is shown and does not fail the script.
-            Some(Err(failure)) => self.output.line(strip_str(&Failure::of(failure, self.sources).text)),
+            Some(Err(failure)) => self.output.line(Failure::of(failure, self.sources)),
         }
         Ok(())
     }

@@ -8,8 +8,8 @@ use heddle_calculus::{Checked, Code, Derivation, Program, Space, Type};
 
 use super::{Done, Repl, usage};
 use crate::failure::Failure;
-use crate::options::RulesOptions;
-use crate::run::ELEMENTS_SHOWN;
+use crate::reference::RulesRequest;
+use crate::text::ELEMENTS_SHOWN;
 
 /// The kernel that a thread's expression is judged in, and the variable that it is bound to there.
 const WRAPPER: &str = "a_thread";
@@ -175,7 +175,9 @@ impl Repl<'_> {
     }
 
     pub(super) fn rule(&mut self, name: &str) -> Done {
-        crate::reference::rules(&RulesOptions { name: Some(name.to_owned()), latex: false }, self.output)
+        crate::reference::rules(&RulesRequest { name: Some(name.to_owned()), latex: false })
+            .into_result()
+            .map(|rules| self.output.text(rules))
     }
 }
 

@@ -10,9 +10,10 @@ use super::profile::{Line, Profile, Spent};
 use super::sampler::Sampler;
 use super::timeline::{self, Timeline};
 use super::{FACT_WIDTH, MOST_FACTS, RESULT_WIDTH, advise, code};
+use crate::bar::Bar;
 use crate::failure::Failure;
 use crate::output::{Output, counted};
-use crate::progress::Bar;
+use crate::progress::Progress;
 use crate::sim::{KernelReportOptions, Prepared, Ready};
 
 pub fn report(options: &KernelReportOptions, output: &mut Output) -> Result<(), Failure> {
@@ -59,7 +60,7 @@ pub fn report(options: &KernelReportOptions, output: &mut Output) -> Result<(), 
         derivations: Vec::new(),
         omitted,
     };
-    bar.close();
+    bar.done();
     super::save(&page, &options.out, &advice, sources, output, |output| prepared.fields(&ready, &ended, output))?;
     failure.map_or(Ok(()), Err)
 }

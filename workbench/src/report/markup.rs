@@ -4,7 +4,8 @@ use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment};
 use serde::Serialize;
 
-use crate::output::printable;
+use crate::text::printable;
+pub(crate) use crate::text::{clipped, percent};
 
 const TEMPLATES: [(&str, &str); 7] = [
     ("page.html", include_str!("templates/page.html")),
@@ -23,16 +24,6 @@ pub fn render(template: &str, content: &impl Serialize) -> String {
     TEMPLATES.iter().for_each(|(name, text)| environment.add_template(name, text).expect("the templates parse"));
     let text = environment.get_template(template).and_then(|it| it.render(Serde(content)));
     printable(&text.expect("a template fits its content")).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
-}
-
-/// At most `width` characters, and `…` if there were more.
-pub fn clipped(text: &str, width: usize) -> String {
-    text.chars().take(width).chain(text.chars().nth(width).map(|_| '…')).collect()
-}
-
-/// Rounded, but never to 100% from below.
-pub fn percent(part: f64, whole: f64) -> String {
-    format!("{:.0}%", if part < whole { (100.0 * part / whole).min(99.0) } else { 100.0 })
 }
 
 /// A mean, to one place unless it is whole.

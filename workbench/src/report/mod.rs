@@ -34,19 +34,20 @@ use serde_json::json;
 
 pub use advice::{advise, fit_to_source};
 pub use drawing::Drawing;
-pub use markup::{clipped, percent};
+pub(crate) use markup::clipped;
 pub use options::{EXAMPLE, KERNEL_EXAMPLE, ReportOptions};
 pub use profile::Profile;
 pub use sampler::Sampler;
 pub use tokens::KEYWORDS;
 
+use crate::bar::Bar;
 use crate::failure::{Failure, Status};
-use crate::options::Running;
 use crate::output::{Output, counted};
 use crate::prepared::Prepared;
-use crate::progress::Bar;
-use crate::run::ELEMENTS_SHOWN;
+use crate::progress::Progress;
+use crate::request::Running;
 use crate::schedule::{self, Recorder};
+use crate::text::ELEMENTS_SHOWN;
 use crate::{costs, workers};
 use history::Follower;
 use page::{Costs, Inference, MOST_ADVICE, Page};
@@ -63,9 +64,10 @@ const MOST_INFERENCES: usize = 1500;
 const MOST_STEPS_TO_EXPLORE: u64 = 20_000;
 
 pub fn report(options: &ReportOptions, output: &mut Output) -> Result<(), Failure> {
-    let (running, path) = (&options.running, &options.out);
+    let (running, path) =
+        (&options.running.clone().request(workers::environment_with_workers(options.jobs)), &options.out);
     check_page(path)?;
-    let prepared = Prepared::new(running, options.on, options.lowering)?;
+    let prepared = Prepared::new(running, options.on, options.lowering.request())?;
     if options.warp.is_some() && prepared.compilable.is_none() {
         return Err(Failure::bad_input("usage", "`--warp` needs the simulator: use `--on sim` or `--on both`"));
     }
@@ -74,30 +76,34 @@ pub fn report(options: &ReportOptions, output: &mut Output) -> Result<(), Failur
 
     let bar = Bar::new("reading the arguments");
     let (arguments, on_steps) = (running.start.arguments(unit)?, |steps| bar.steps(steps));
-    let jobs = if prepared.class.is_some() { workers::start(options.jobs) } else { NonZeroUsize::MIN };
+    let jobs = running.start.jobs(prepared.class);
+    let of_launches = crate::progress::OfLaunches(&bar);
     let (sampler, mut runner) = (Sampler::new(&unit.machine), prepared.runner(&mut *schedule));
     runner.on_steps = Some(&on_steps);
     runner.simulation.jobs = jobs;
-    runner.simulation.progress = Some(&bar);
+    runner.simulation.progress = Some(&of_launches);
     runner.simulation.probe = Some(&sampler);
     runner.simulation.model = options.model.chosen();
     if recorder.is_wanted() {
         runner.observer = Some(&mut recorder);
     }
-    let run = prepared.run(runner, &arguments)?;
+    let mut run = prepared.run(runner, &arguments)?;
 
-    bar.say("drawing".to_owned());
+    bar.stage("drawing");
     let profile = run.simulation.as_ref().map(|it| Profile::new(it, &sampler, &unit.sources)).unwrap_or_default();
     let mut advice = advise(&profile, &unit.machine, &unit.sources);
     prepared.nested.iter().for_each(|(source, lowered)| fit_to_source(&mut advice, source, lowered));
     let subject = Subject { running, prepared: &prepared, arguments: &arguments, jobs, run: &run, profile: &profile };
     let page = subject.page(&advice, options.warp)?;
-    bar.close();
-    save(&page, path, &advice, &unit.sources, output, |output| prepared.tell_of_blocks(&run, output))?;
+    bar.done();
+    save(&page, path, &advice, &unit.sources, output, |output| {
+        output.text(prepared.nested(&run));
+        output.fields(prepared.nested(&run));
+    })?;
     output.field("determinism", prepared.class.map(|it| it.to_string()));
     output.field("agree", run.agrees());
     output.field("steps", run.interpreted.as_ref().map(|it| it.steps));
-    run.simulation.iter().for_each(|simulation| costs::fields(simulation, unit, output));
+    output.fields(run.simulation.take().map(|simulation| costs::Costs::of(simulation, unit)));
     let (ended, was_interpreted) = (prepared.value(&run).map(drop), run.interpreted.is_some());
     drop(run);
     if was_interpreted { recorder.save().and(ended) } else { ended }
@@ -142,7 +148,7 @@ fn status_name(failure: Option<&Failure>) -> String {
 }
 
 fn error_text(failure: &Failure) -> String {
-    clipped(&anstream::adapter::strip_str(&failure.text).to_string(), ERROR_WIDTH)
+    clipped(&failure.to_string(), ERROR_WIDTH)
 }
 
 /// A run that has ended, with what it takes to run it again.
@@ -185,7 +191,7 @@ impl Subject<'_, '_> {
     fn facts(&self, omitted: &mut Vec<String>) -> Vec<String> {
         let Running { start, schedule, seed, .. } = self.running;
         let experiments = [
-            (start.variant().name() != Standard.name()).then(|| format!("--variant {}", start.variant().name())),
+            (start.variant.name() != Standard.name()).then(|| format!("--variant {}", start.variant.name())),
             (schedule != "lockstep").then(|| format!("--schedule {schedule}")),
             (schedule == "random").then(|| format!("--seed {seed}")),
         ];
@@ -260,7 +266,7 @@ impl Subject<'_, '_> {
         let steps = self.run.interpreted.iter().chain(&self.run.simulated).map(|it| it.steps).max().unwrap_or(0);
         let is_small = steps.max(self.profile.totals().thread_instructions) <= MOST_STEPS_TO_EXPLORE;
         let state = is_small.then(|| State::new(&unit.program, self.arguments, start.limits(u64::MAX)).ok()).flatten();
-        let graph = state.and_then(|it| reductions::view(&it.under(start.variant()), &unit.sources, omitted));
+        let graph = state.and_then(|it| reductions::view(&it.under(start.variant), &unit.sources, omitted));
         if graph.is_none() {
             omitted.push(format!(
                 "The reduction graph, which is drawn for a short run with at most {} states. `heddle explore --dot` \

@@ -6,7 +6,7 @@ use heddle_cuda::compilers::{self, CompileError, Rejection, Source};
 
 use crate::data::Temporary;
 use crate::failure::{Failure, Place, Status};
-use crate::load::{LONGEST_TEXT, read_bytes};
+use crate::source_files::{LONGEST_TEXT, read_bytes};
 
 pub struct Compiled {
     pub ptx: String,

@@ -6,27 +6,26 @@ mod explain;
 mod options;
 mod places;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::data;
-use heddle_calculus::{FileId, Span};
-use heddle_compiler::Progress;
+use heddle_calculus::Span;
+use heddle_compiler::{LaunchRecord, ModelledSeconds};
 use heddle_cuda::ptx::{Call, Loaded, Module};
 use heddle_gpu_sim::{Counters, Fault, Launch, Machine, Report, Watcher};
 use heddle_interpreter::Limits;
 
 pub use options::{EXAMPLE, KernelReportOptions, Launching, SimOptions, has_extension};
 
-use crate::costs::{self, KernelCosts, LaunchCosts};
+use crate::bar::Bar;
+use crate::costs::{self, Costs};
 use crate::failure::Failure;
 use crate::ledger::Ledger;
 use crate::output::{Output, counted};
-use crate::progress::Bar;
-use crate::time::{self, LaunchTime};
-use crate::{load, workers};
+use crate::progress::Progress;
+use crate::workers;
 use arguments::{Layout, Reader};
 use explain::Scene;
 use places::{Located, Ptx};
@@ -64,7 +63,7 @@ pub struct Ended {
 
 impl<'o> Prepared<'o> {
     pub fn new(options: &'o Launching) -> Result<Self, Failure> {
-        let (machine, path) = (load::machine(&options.machine)?, options.file.clone());
+        let (machine, path) = (crate::workers::environment().machine(&options.machine)?, options.file.clone());
         let usage = |message: &str| Err(Failure::bad_input("usage", message));
         let mut instance = None;
         let (name, text) = if options::has_extension(&path, "cu") {
@@ -76,7 +75,8 @@ impl<'o> Prepared<'o> {
         } else if !options.cuda_flags.is_empty() {
             return usage("`--cuda-flag` is for a `.cu` file, and this one is compiled already");
         } else {
-            let text = load::read_lossily(&path, LONGEST_PTX).map_err(|error| Failure::of_data("file", error))?;
+            let text = crate::source_files::read_lossily(&path, LONGEST_PTX)
+                .map_err(|error| Failure::of_data("file", error))?;
             // A compiler's interface gives the text with a zero at its end, and that often gets saved too.
             (path.display().to_string(), text.trim_end_matches(['\0', '\u{1a}', '\n']).to_owned() + "\n")
         };
@@ -94,7 +94,7 @@ impl<'o> Prepared<'o> {
 
     pub fn load(&self) -> Result<Ready, Failure> {
         let options = self.options;
-        let room = options.max_memory.unwrap_or(crate::memory::default_limits().memory as u64);
+        let room = options.max_memory.unwrap_or(crate::workers::environment().default_limits().memory as u64);
         let (mut reader, mut call) =
             (Reader { room, layouts: Vec::new(), files: Vec::new() }, Call::new("", options.threads));
         (call.kernel, call.shared_bytes, call.sanitize) = (self.kernel.clone(), options.shared, options.sanitize);
@@ -114,9 +114,9 @@ impl<'o> Prepared<'o> {
 
     /// A ledger with all that the launch reads.
     pub fn ledger(&self, ready: &Ready) -> Result<Ledger, Failure> {
-        let mut ledger = Ledger::new("launch");
+        let mut ledger = Ledger::new("launch", &crate::workers::environment());
         ledger.reads([&self.options.file])?;
-        ledger.reads(load::machine_file(&self.options.machine))?;
+        ledger.reads(crate::workers::environment().machine_file(&self.options.machine))?;
         ledger.reads(&ready.data_files)?;
         ledger.reads(ready.located.sources.names().filter_map(|name| self.ptx.source_file(name)))?;
         Ok(ledger)
@@ -132,13 +132,13 @@ impl<'o> Prepared<'o> {
             let mut all = printed.lock().unwrap_or_else(PoisonError::into_inner);
             (all.len() < LONGEST_PRINT).then(|| all.push_str(text));
         };
-        let (advance, mut launch) = (|blocks| bar.advance(blocks), Launch::new(self.options.blocks));
+        let (advance, mut launch) = (|blocks| bar.blocks(blocks), Launch::new(self.options.blocks));
         (launch.jobs, launch.max_instructions) = (self.jobs, self.max_instructions());
         (launch.model, launch.watcher) = (self.options.model.chosen(), watcher);
         launch.room = usize::try_from(ready.room).unwrap_or(usize::MAX);
         launch.printer = Some(&print);
         launch.progress = Some(&advance);
-        bar.begin(&ready.loaded.simulator().kernel().name, launch.block_count());
+        bar.launch(&ready.loaded.simulator().kernel().name, launch.block_count());
         let began = Instant::now();
         let result = ready.loaded.run(launch);
         Ended {
@@ -159,58 +159,31 @@ impl<'o> Prepared<'o> {
         (scene.explain(fault), scene.marks(fault).into_iter().map(|(span, _)| span).collect())
     }
 
-    /// The kernel's and the launch's seconds, if there is a model. No transfer is part of a launch.
-    fn modelled(&self, report: &Report) -> Option<[f64; 3]> {
-        let speeds = self.machine.speeds();
-        report.estimate.as_ref().map(|it| [speeds.seconds(it.cycles), speeds.launch_us * 1e-6, 0.0])
-    }
-
-    fn model_name(&self) -> &str {
-        self.options.model.chosen().map_or("none", |it| it.name())
+    fn costs(&self, ready: &Ready, ended: &Ended) -> Option<Costs> {
+        let report = ended.result.as_ref().ok()?;
+        let simulator = ready.loaded.simulator();
+        let launch = LaunchRecord::of(0, self.options.blocks, simulator, report, ended.elapsed);
+        // No transfer is part of a launch.
+        let seconds = ModelledSeconds::of([&launch], &self.machine.speeds(), 0.0);
+        Some(Costs {
+            machine: self.machine.clone(),
+            kernels: vec![(simulator.kernel().name.clone(), self.options.threads)],
+            launches: vec![launch],
+            lines: costs::by_line(ready.costs(report), &ready.located.sources),
+            model: self.options.model.name().to_owned(),
+            modelled_seconds: report.estimate.as_ref().map(|_| seconds),
+        })
     }
 
     pub fn fields(&self, ready: &Ready, ended: &Ended, output: &mut Output) {
         output.field("printed", &ended.printed);
-        let (Ok(report), simulator) = (&ended.result, ready.loaded.simulator()) else { return };
-        output.field("machine", self.machine.to_string());
-        let launch = LaunchCosts {
-            kernel: &simulator.kernel().name,
-            blocks: self.options.blocks,
-            threads: self.options.threads,
-            counters: &report.totals,
-            occupancy: simulator.occupancy(),
-            time: LaunchTime::of(report.estimate.as_ref()),
-            seconds: ended.elapsed.as_secs_f64(),
-        };
-        output.field("launches", [launch]);
-        output.field("totals", report.totals);
-        costs::line_fields(ready.by_line(report), &ready.located.sources, output);
-        time::model_fields(self.model_name(), self.modelled(report), output);
-    }
-
-    fn tables(&self, ready: &Ready, report: &Report, output: &mut Output) {
-        let (simulator, machine) = (ready.loaded.simulator(), &self.machine);
-        let (name, occupancy) = (simulator.kernel().name.clone(), simulator.occupancy());
-        let kernel = KernelCosts { name: name.clone(), launches: 1, counters: report.totals, occupancy };
-        costs::counter_tables(&[kernel], ready.by_line(report), &ready.located.sources, machine.warp, output);
-        if let Some((estimate, seconds)) = report.estimate.clone().zip(self.modelled(report)) {
-            time::kernel_lines(
-                [(name, estimate)],
-                machine,
-                &time::summary(machine, self.model_name(), seconds),
-                output,
-            );
-        }
+        output.fields(self.costs(ready, ended));
     }
 }
 
 impl Ready {
     pub fn costs<'a>(&'a self, report: &'a Report) -> impl Iterator<Item = (Span, &'a Counters)> {
         report.sites.iter().map(|(site, counters)| (self.located.spans[site.0], counters))
-    }
-
-    fn by_line(&self, report: &Report) -> BTreeMap<(FileId, usize), Counters> {
-        costs::by_line(self.costs(report), &self.located.sources)
     }
 
     pub fn previews(&self) -> impl Iterator<Item = String> {
@@ -244,10 +217,10 @@ pub fn sim(SimOptions { launching, out }: &SimOptions, output: &mut Output) -> R
     let mut ledger = prepared.ledger(&ready)?;
     out.iter().try_for_each(|folder| ledger.writes_in(folder, &ready.file_names()))?;
     let ended = prepared.launch(&mut ready, None, &bar);
-    bar.close();
+    bar.done();
     ended.printed.lines().for_each(|line| output.line(line));
     prepared.fields(&ready, &ended, output);
-    let report = ended.result.as_ref().map_err(|fault| prepared.failure(&ready, fault).0)?;
+    ended.result.as_ref().map_err(|fault| prepared.failure(&ready, fault).0)?;
     match out {
         Some(folder) => {
             ready.save(folder, &ledger)?;
@@ -262,8 +235,6 @@ pub fn sim(SimOptions { launching, out }: &SimOptions, output: &mut Output) -> R
         .missing
         .iter()
         .for_each(|it| output.line(format!("{it} is not beside the PTX, so its lines are blank")));
-    if !output.is_json {
-        prepared.tables(&ready, report, output);
-    }
+    prepared.costs(&ready, &ended).iter().for_each(|costs| output.text(costs));
     Ok(())
 }

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use heddle_compiler::WarpId;
 
-use crate::options::Model;
 use crate::values::{binding, count, jobs, size, warp_id};
 
 pub const EXAMPLE: &str = "Example:\n  heddle sim examples/cuda/transpose.cu --kernel plain --blocks 2,2 --threads 32,8 \\
@@ -46,8 +45,8 @@ pub struct Launching {
     #[arg(long, value_name = "NAME|FILE", default_value = "h100")]
     pub machine: String,
     /// The model of time
-    #[arg(long, value_name = "NAME", default_value = "timing")]
-    pub model: Model,
+    #[arg(long, value_name = "NAME", default_value = "timing", value_parser = crate::options::model())]
+    pub model: crate::request::TimeModel,
     /// The simulator's worker threads [default: one for each core]
     #[arg(long, value_name = "N", value_parser = jobs)]
     pub jobs: Option<NonZeroUsize>,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use heddle_calculus::{FileId, Sources, Span};
 use heddle_cuda::ptx::{Place, SourceLine};
 
-use crate::load::{LONGEST_TEXT, read_lossily};
+use crate::source_files::{LONGEST_TEXT, read_lossily};
 
 /// Line information beyond this line is not believed.
 const LAST_LINE: usize = 1 << 22;

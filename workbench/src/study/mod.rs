@@ -72,7 +72,7 @@ pub fn study(options: &StudyOptions, output: &mut Output) -> Result<(), Failure>
     let (matrices, jobs) = (matrices(options, &experiments)?, workers::start(options.jobs));
 
     let out_of = |folder: &Path| if is_one { out.to_owned() } else { out.join(folder.file_name().unwrap_or_default()) };
-    let mut ledger = Ledger::new("study");
+    let mut ledger = Ledger::new("study", &crate::workers::environment());
     ledger.reads(folders.iter().map(|folder| folder.join(FILE_NAME)))?;
     if !is_one {
         ledger.reserves(&out.join(files::PAGE))?;

@@ -3,8 +3,7 @@
 use minijinja::value::ValueKind;
 use minijinja::{Environment, Error, ErrorKind, Value};
 
-use crate::output::{grouped, printable};
-use crate::time;
+use crate::text::{duration, grouped, printable};
 
 pub fn error(cause: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidOperation, cause.into())
@@ -113,7 +112,7 @@ fn expect(condition: Value) -> Result<&'static str, Error> {
 pub fn register(environment: &mut Environment<'_>) {
     environment.set_formatter(|out, _, value| Ok(out.write_str(&markdown(value))?));
     environment.add_filter("percent", percent);
-    environment.add_filter("duration", time::duration);
+    environment.add_filter("duration", duration);
     environment.add_filter("fixed", |real: f64, decimals: u8| format!("{real:.0$}", usize::from(decimals)));
     environment.add_filter("mean", mean);
     environment.add_filter("geomean", geomean);

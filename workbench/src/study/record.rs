@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use crate::data::Json;
-use heddle_compiler::{LaunchRecord, Simulation};
+use heddle_compiler::{LaunchRecord, ModelledSeconds, Simulation};
 use heddle_gpu_sim::Machine;
 use serde::Serialize;
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::load::{self, Unit};
+use crate::load::Unit;
 use crate::sweep::{Measured, Plan, Row, Varies};
 use crate::time;
 
@@ -62,10 +62,11 @@ impl Record {
         let mut labels: Vec<_> = axes.iter().map(|&(axis, _)| axis.to_owned()).collect();
         let named = |(axis, text): &(&str, String)| if *axis == MATRIX { json!(text) } else { label(text) };
         fields.extend(axes.iter().map(|it| (it.0.to_owned(), named(it))));
-        let machine = load::machine(&row.machine).map_err(|failure| failure.message().to_owned())?;
+        let machine =
+            crate::workers::environment().machine(&row.machine).map_err(|failure| failure.message().to_owned())?;
         let unsliced: Vec<_> =
             row.machine.split(',').filter(|it| it.split('=').next().map(str::trim) != Some("slice")).collect();
-        let whole = load::machine(&unsliced.join(",")).map_or(machine.sms, |it| it.sms);
+        let whole = crate::workers::environment().machine(&unsliced.join(",")).map_or(machine.sms, |it| it.sms);
         for (list, value) in plan.values(row.row) {
             let value = row.arg.get(&list.name).filter(|_| list.option == Varies::Arg).unwrap_or(value);
             if !fields.contains_key(&list.name) {
@@ -121,11 +122,10 @@ fn costs(unit: &Unit, launches: Vec<&LaunchRecord>, transfers: f64) -> Fields {
     let mut fields: Fields =
         counters.chain(measured.measures()).map(|(name, it)| (name.to_owned(), it.into())).collect();
     if let Some(estimate) = time::summed(measured.launches.iter().copied()) {
-        let parts =
-            [speeds.seconds(estimate.cycles), measured.launches.len() as f64 * speeds.launch_us * 1e-6, transfers];
+        let seconds = ModelledSeconds::of(measured.launches.iter().copied(), &speeds, transfers);
         let bounds: BTreeMap<_, _> = estimate.bounds.iter().copied().collect();
         let times = [
-            ("modelled_seconds", time::named(parts)),
+            ("modelled_seconds", time::json(seconds)),
             ("bottleneck", json!(estimate.bottleneck)),
             ("bounds", json!(bounds)),
         ];

@@ -13,13 +13,13 @@ use serde_json::Value;
 
 use super::experiment::{Experiment, Sweep, Text};
 use super::record::{self, Record};
+use crate::explore;
 use crate::failure::{Failure, Status};
 use crate::ledger::Ledger;
-use crate::options::{Backend, ExploreOptions};
-use crate::output::{Output, grouped, printable};
+use crate::options::{ExploreOptions, gist};
+use crate::output::{grouped, printable};
+use crate::request::Backend;
 use crate::sweep::{Common, Lists, MOST_ROWS, Plan, Row, Varies, in_parallel};
-use crate::values::gist;
-use crate::{explore, inputs, load};
 
 /// The word that stands for each of the user's matrices in turn.
 const MATRICES: &str = "$matrices";
@@ -144,7 +144,9 @@ impl<'a> Runs<'a> {
         let [machine] = machines.collect::<Vec<_>>()[..] else {
             return Err(self.experiment.failure(place, format!("with `${MACHINE}`, vary the machine by an axis")));
         };
-        let machine = load::machine(machine).map_err(|it| self.experiment.failure(place, it.message()))?;
+        let machine = crate::workers::environment()
+            .machine(machine)
+            .map_err(|it| self.experiment.failure(place, it.message()))?;
         let path = self.machine_file();
         std::fs::write(&path, record::spec(&machine).to_string())
             .map_err(|it| Failure::in_file("output", &path, None, it))
@@ -257,7 +259,7 @@ impl<'a> Runs<'a> {
         }
         let run = |case: &&Case<'_>, jobs| {
             Row::run(&case.plan, 1, &case.common, jobs, |unit, value, _| {
-                write(path, value, &inputs::main(unit)?.signature.result).map_err(|it| Failure::bad_input("output", it))
+                write(path, value, &unit.main()?.signature.result).map_err(|it| Failure::bad_input("output", it))
             })
         };
         let rows =
@@ -274,14 +276,16 @@ impl<'a> Runs<'a> {
 
     /// How the schedules end is a finding, and no failure of the study's.
     fn exploration(&self, words: &Text) -> Result<Value, Failure> {
-        let options: ExploreOptions = self.parse(words, self.split(words, None)?)?;
+        let options =
+            self.parse::<ExploreOptions>(words, self.split(words, None)?)?.request(crate::workers::environment());
         if options.dot.is_some() || options.schedules.is_some() {
             return Err(self.experiment.failure(words, "a study's exploration writes no files"));
         }
         let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
         ledger.reads_program(&options.start.file)?;
         options.start.enter_inputs(&mut ledger)?;
-        match Output::captured(|output| explore::explore(&options, output)) {
+        let reply = explore::explore(&options, &());
+        match (serde_json::json!(reply), reply.into_result()) {
             (_, Err(failure)) if matches!(failure.status, Status::Rejected | Status::BadInput) => {
                 Err(Failure { status: failure.status, ..self.experiment.failure(words, failure.message()) })
             }

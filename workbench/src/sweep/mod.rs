@@ -24,16 +24,15 @@ pub use plan::{MOST_ROWS, Plan, Varies};
 pub use plot::PLOT_TITLE;
 pub use row::Row;
 
+use crate::bar::Bar;
 use crate::failure::{Failure, Status};
 use crate::ledger::Ledger;
-use crate::output::{Output, grouped};
-use crate::progress::Bar;
+use crate::output::Output;
+use crate::progress::Progress;
 use crate::workers;
 use fields::Field;
 use options::View;
 use sheet::Sheet;
-
-const BAR_WIDTH: usize = 30;
 
 pub fn sweep(options: &SweepOptions, output: &mut Output) -> Result<(), Failure> {
     let (view, file) = (&options.view, options.file.as_deref().unwrap_or(Path::new("")));
@@ -45,7 +44,7 @@ pub fn sweep(options: &SweepOptions, output: &mut Output) -> Result<(), Failure>
     let per = view.per.iter().map(|name| plan.axis("--per", name)).collect::<Result<Vec<_>, _>>()?;
     let saving = view.out.as_deref().map(|path| Format::of(path, &plan, view).map(|it| (path, it))).transpose()?;
     if let Some(path) = &view.out {
-        let mut ledger = Ledger::new("sweep");
+        let mut ledger = Ledger::new("sweep", &crate::workers::environment());
         ledger.reads(&options.merge)?;
         plan.enter_inputs(&mut ledger)?;
         ledger.writes(path)?;
@@ -94,10 +93,7 @@ pub fn in_parallel<R: Sync, T: Send>(
     // Rows fill the workers unless they are too few, and then the blocks of their launches do.
     let jobs_each = if rows.len() < jobs.get() { jobs } else { NonZeroUsize::MIN };
     let (bar, ended) = (Bar::new("sweeping"), Mutex::new((0, 0)));
-    let tell = |(done, failed): (usize, usize)| {
-        let (filled, all) = ("#".repeat(BAR_WIDTH * done / rows.len().max(1)), grouped(rows.len() as u64));
-        bar.say(format!("{title}[{filled:-<BAR_WIDTH$}] {} of {all} rows, {failed} failed", grouped(done as u64)));
-    };
+    let tell = |(ended, failed)| bar.rows(title.trim_end(), ended, failed, rows.len());
     tell((0, 0));
     let run = |row| {
         let result = run(row, jobs_each);

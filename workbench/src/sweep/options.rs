@@ -10,7 +10,8 @@ use heddle_interpreter::Variant;
 use heddle_lab::Shard;
 
 use super::fields::{Field, Goal};
-use crate::options::{Backend, Caps, Model};
+use crate::options::CapsOptions;
+use crate::request::Backend;
 use crate::values::{binding, jobs, premise, reduction, strategy, variant};
 
 pub const EXAMPLES: &str = "\
@@ -38,7 +39,7 @@ pub struct SweepOptions {
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
     /// Run nothing, and join the JSON that shards wrote
-    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["file", "Lists", "Common", "Caps", "shard"])]
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["file", "Lists", "Common", "CapsOptions", "shard"])]
     pub merge: Vec<PathBuf>,
     /// Fail if any row fails [default: only if all do, or if the interpreter and the simulator disagree]
     #[arg(long)]
@@ -72,11 +73,11 @@ pub struct Lists {
 #[derive(Args)]
 pub struct Common {
     /// Where to run [default: both, but interp with --untyped, --without or --variant]
-    #[arg(long, value_name = "WHERE", value_parser = crate::values::backend_with_costs())]
+    #[arg(long, value_name = "WHERE", value_parser = crate::options::backend_with_costs())]
     pub on: Option<Backend>,
     /// The model of time
-    #[arg(long, value_name = "NAME", default_value = "timing")]
-    pub model: Model,
+    #[arg(long, value_name = "NAME", default_value = "timing", value_parser = crate::options::model())]
+    pub model: crate::request::TimeModel,
     /// Skip the type checker. Every run-time check stays
     #[arg(long)]
     pub untyped: bool,
@@ -93,7 +94,7 @@ pub struct Common {
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
     #[command(flatten)]
-    pub caps: Caps,
+    pub caps: CapsOptions,
 }
 
 /// How the rows are shown.

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use clap::ValueEnum;
 use heddle_interpreter::combined;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -12,11 +11,11 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::lists;
 use super::options::{Common, Lists};
 use crate::failure::Failure;
-use crate::ledger::{Ledger, data_file};
-use crate::load::{machine_file, read_text};
-use crate::options::{Caps, Lowering, Reading, Running, Starting};
+use crate::ledger::Ledger;
 use crate::output::grouped;
+use crate::request::{Backend, Caps, Reading, Running, Starting};
 use crate::values::{reduction, strategy};
+use heddle_compiler::LowerOptions as Lowering;
 
 pub const MOST_ROWS: usize = 100_000;
 
@@ -115,8 +114,8 @@ impl Plan {
         self.axes.iter().try_for_each(|axis| {
             let values = axis.values.iter().map(String::as_str);
             match axis.option {
-                Varies::Machine => ledger.reads(values.filter_map(machine_file)),
-                Varies::Arg => ledger.reads(values.filter_map(data_file)),
+                Varies::Machine => ledger.reads(values.filter_map(|it| crate::workers::environment().machine_file(it))),
+                Varies::Arg => ledger.reads(values.filter_map(|it| crate::workers::environment().data_file(it))),
                 Varies::Set | Varies::Strategy | Varies::Reduction => Ok(()),
             }
         })
@@ -173,8 +172,16 @@ impl Plan {
             }
         }
         let Common { untyped, caps, seed, .. } = *common;
-        let variants = common.variants.clone();
-        let start = Starting { file: self.path.clone(), arguments, reading, untyped, variants, caps };
+        let variant = combined(&common.variants);
+        let start = Starting {
+            file: self.path.clone(),
+            arguments,
+            reading,
+            untyped,
+            variant,
+            caps: caps.request(),
+            environment: crate::workers::environment(),
+        };
         (Running { start, schedule: common.schedule.clone(), seed, record: None }, lowering)
     }
 }
@@ -184,16 +191,12 @@ fn fingerprint(file: &Path, common: &Common) -> Result<String, Failure> {
     if file.exists() && !file.is_file() {
         return Err(Failure::in_file("file", file, None, "each row reads the program, so it must be a regular file"));
     }
-    let text = read_text(file, heddle_calculus::limits::SOURCE_BYTES as u64);
+    let text = crate::workers::environment().read_text(file, heddle_calculus::limits::SOURCE_BYTES as u64);
     let text = text.map_err(|error| Failure::of_data("file", error))?;
     let Common { on, model, untyped, without, variants, schedule, seed, caps } = common;
-    let Caps { max_steps, max_depth, max_memory } = caps;
+    let Caps { max_steps, max_depth, max_memory } = caps.request();
     let (lines, without): (Vec<_>, Vec<_>) = (text.lines().collect(), without.iter().map(|it| it.name()).collect());
-    let (on, model, variant) = (on.as_ref().and_then(name), name(model), combined(variants).name());
+    let (on, model, variant) = (on.map(Backend::name), model.name(), combined(variants).name());
     let all = json!([lines, on, model, untyped, without, variant, schedule, seed, max_steps, max_depth, max_memory]);
     Ok(format!("{:016x}", xxh3_64(all.to_string().as_bytes())))
-}
-
-fn name(choice: &impl ValueEnum) -> Option<String> {
-    Some(choice.to_possible_value()?.get_name().to_owned())
 }

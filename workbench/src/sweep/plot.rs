@@ -6,7 +6,7 @@ use super::row::Row;
 use super::{Shown, table};
 use crate::chart::{Along, Chart, MOST_SERIES, Mark, Panel};
 use crate::failure::Failure;
-use crate::report::clipped;
+use crate::text::clipped;
 
 /// Which axis a plot runs along. Each combination of the others' values is a series.
 pub struct Layout {

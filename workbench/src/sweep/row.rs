@@ -14,10 +14,11 @@ use super::options::Common;
 use super::plan::Plan;
 use crate::failure::{Failure, Status};
 use crate::load::Unit;
-use crate::options::{Lowering, Running};
 use crate::prepared::Prepared;
-use crate::report::clipped;
+use crate::request::Running;
 use crate::schedule;
+use crate::text::clipped;
+use heddle_compiler::LowerOptions as Lowering;
 
 /// The most bytes of a result's JSON that a row keeps, so that a sweep's memory does not grow with its results.
 const RESULT_BYTES: usize = 4096;

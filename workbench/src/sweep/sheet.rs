@@ -10,22 +10,23 @@ use super::fields::Goal;
 use super::plan::{MOST_ROWS, Plan};
 use super::row::Row;
 use crate::failure::Failure;
-use crate::load::{json_failure, read_text};
+use crate::stored::Stored;
 
 const VERSION: u32 = 1;
-const LONGEST_FILE: u64 = 1 << 30;
+const SHARD: Stored = Stored {
+    kind: "shard",
+    plural: "sweeps",
+    version: VERSION,
+    most_bytes: 1 << 30,
+    expected: "a sweep, as `sweep --json` writes one",
+    format: "a shard is JSON, from `--json` or `--out X.json`",
+};
 
 #[derive(Deserialize)]
 pub struct Sheet {
     pub plan: Plan,
     /// In order. A shard has only some.
     pub rows: Vec<Row>,
-}
-
-#[derive(Deserialize)]
-#[serde(expecting = "a sweep, as `sweep --json` writes one")]
-struct Header {
-    version: u32,
 }
 
 impl Sheet {
@@ -65,14 +66,8 @@ impl Sheet {
     }
 
     fn read(path: &Path) -> Result<Self, Failure> {
-        let text = read_text(path, LONGEST_FILE).map_err(|error| Failure::of_data("shard", error))?;
-        let malformed = |error| json_failure("shard", path, &error, "a shard is JSON, from `--json` or `--out X.json`");
-        let bad = |cause: String| Err(Failure::in_file("shard", path, None, cause));
-        let Header { version } = serde_json::from_str(&text).map_err(malformed)?;
-        if version != VERSION {
-            return bad(format!("this release reads sweeps of version {VERSION}, and this one says {version}"));
-        }
-        let sheet: Self = serde_json::from_str(&text).map_err(malformed)?;
+        let bad = |cause: String| Err(SHARD.failure(path, cause));
+        let sheet: Self = SHARD.read(path, &crate::workers::environment())?;
         let rows = sheet.plan.rows();
         if sheet.plan.axes.is_empty() || !(1..=MOST_ROWS).contains(&rows) {
             return bad(format!("its plan must have an axis, and from 1 to {MOST_ROWS} rows"));

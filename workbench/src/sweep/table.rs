@@ -9,7 +9,7 @@ use super::fields::Field;
 use super::row::Row;
 use super::sheet::Sheet;
 use crate::output::{counted, grouped, printable};
-use crate::report::clipped;
+use crate::text::clipped;
 
 const VALUE_WIDTH: usize = 48;
 const LAST_WIDTH: usize = 100;

@@ -1,0 +1,3 @@
+//! The progress bar.
+
+pub use heddle_workbench::bar::Bar;

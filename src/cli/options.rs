@@ -1,0 +1,3 @@
+//! The options that commands share.
+
+pub use heddle_workbench::options::*;

@@ -1,0 +1,31 @@
+//! All that the command can do, as functions from plain requests to plain results.
+
+pub use heddle_compiler::WarpId;
+pub use heddle_lab::Shard;
+
+pub use crate::check::{Accepted, CheckRequest, CheckResult, Evidence, FileVerdict, check};
+pub use crate::compile::{CompileRequest, Listing, LowerRequest, Stage, compile, lower};
+pub use crate::costs::{Costs, LineCosts};
+pub use crate::environment::Environment;
+pub use crate::explore::{ExploreRequest, ExploreResult, Outcomes, explore};
+pub use crate::failure::{ErrorDetails, Failure, Label, Place, Status};
+pub use crate::falsify::{Catalogue, FalsifyRequest, FalsifyResult, falsify};
+pub use crate::nested::{Choice, Nested, Survey, Warning};
+pub use crate::progress::Progress;
+pub use crate::reference::{MachinesRequest, MachinesResult, RulesRequest, RulesResult, machines, rules};
+pub use crate::reply::Reply;
+pub use crate::request::{Backend, Caps, Reading, Running, Starting, TimeModel};
+pub use crate::run::{Answer, RunRequest, RunResult, Sides, run};
+pub use crate::trace::{TraceRequest, TraceResult, TraceStep, trace};
+
+/// Numbers and names as plain text.
+pub mod text {
+    pub use crate::text::{counted, grouped, printable};
+}
+
+/// Readers of the values that options take. An error says what was expected.
+pub mod values {
+    pub use crate::values::{
+        binding, count, droppable, duration, jobs, premise, property, reduction, size, strategy, variant, warp, warp_id,
+    };
+}
