@@ -12,6 +12,8 @@ pub use heddle_workbench::data;
 #[doc(inline)]
 pub use heddle_workbench::source_files::{LoadError, load};
 
+pub mod examples;
+
 /// Programs, the type checker, values and errors.
 pub mod calculus {
     #[doc(inline)]

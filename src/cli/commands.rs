@@ -5,9 +5,9 @@ use std::ffi::OsString;
 use clap::{Arg, ArgAction, Parser, Subcommand};
 
 use crate::fronts::{
-    CheckOptions, CompileOptions, FalsifyOptions, LowerCommand, MachinesOptions, RulesOptions, RunOptions, TraceOptions,
+    CheckOptions, CompileOptions, ExamplesOptions, ExploreOptions, FalsifyOptions, LowerCommand, MachinesOptions,
+    RulesOptions, RunOptions, StudyOptions, TraceOptions,
 };
-use crate::options::ExploreOptions;
 use heddle_workbench::sim::{KernelReportOptions, has_extension};
 
 const FIRST_STEPS: &str = "\
@@ -49,11 +49,11 @@ pub enum Command {
     #[command(after_help = "Example:\n  heddle falsify --without sync-uniform")]
     Falsify(FalsifyOptions),
     /// Run a program with every combination of some arguments, settings and machines
-    #[command(after_help = heddle_workbench::sweep::EXAMPLES)]
-    Sweep(heddle_workbench::sweep::SweepOptions),
+    #[command(after_help = crate::sweep::EXAMPLES)]
+    Sweep(crate::sweep::SweepOptions),
     /// Run the sweeps of an experiment file, test its claims, and write its page
     #[command(after_help = "Example:\n  heddle study papers/matmul")]
-    Study(heddle_workbench::study::StudyOptions),
+    Study(StudyOptions),
     /// Write a page of a run: a heat map, lanes drawn to banks and sectors, divergence and advice
     #[command(after_help = heddle_workbench::report::EXAMPLE)]
     Report(heddle_workbench::report::ReportOptions),
@@ -76,7 +76,7 @@ pub enum Command {
     Machines(MachinesOptions),
     /// List the built-in examples, or write some out with their data
     #[command(after_help = "Example:\n  heddle examples spmv")]
-    Examples(crate::examples::ExamplesOptions),
+    Examples(ExamplesOptions),
     /// Print a script that completes commands and options in a shell
     #[command(after_help = crate::completions::EXAMPLE)]
     Completions(crate::completions::CompletionsOptions),

@@ -1,17 +1,18 @@
 //! `heddle completions`.
 
-use clap::builder::PossibleValuesParser;
-use clap::{Arg, Args, CommandFactory};
-use clap_complete::Shell;
-use heddle_compiler::{Reduction, Strategy};
-use heddle_interpreter::VARIANTS;
-use heddle_lab::PROPERTIES;
+use std::collections::BTreeMap;
+use std::process::ExitCode;
 
-use crate::commands::Cli;
-use crate::examples;
-use heddle_workbench::failure::Failure;
-use heddle_workbench::output::Output;
-use heddle_workbench::values;
+use clap::builder::PossibleValuesParser;
+use clap::{Arg, Args, Command};
+use clap_complete::Shell;
+use heddle::examples;
+use heddle::interpreter::VARIANTS;
+use heddle::lab::PROPERTIES;
+use heddle::lowering::{Reduction, Strategy};
+use heddle::workbench::values;
+
+use crate::printer::Printer;
 
 pub const EXAMPLE: &str = "\
 Example:
@@ -26,23 +27,23 @@ pub struct CompletionsOptions {
     shell: Shell,
 }
 
-pub fn completions(options: &CompletionsOptions, output: &mut Output) -> Result<(), Failure> {
-    let (mut command, mut script) = (Cli::command().mut_subcommands(|it| it.mut_args(with_names)), Vec::new());
+pub fn completions(options: CompletionsOptions, command: Command, mut printer: Printer) -> ExitCode {
+    let mut command = command.mut_subcommands(|subcommand| subcommand.mut_args(with_names));
+    let mut script = Vec::new();
     clap_complete::generate(options.shell, &mut command, "heddle", &mut script);
     let script = String::from_utf8_lossy(&script);
-    output.line(script.trim_end());
-    output.field("script", script);
-    Ok(())
+    printer.line(script.trim_end());
+    printer.end(&Ok(BTreeMap::from([("script", script)])).into())
 }
 
 /// Tells clap the names that an option takes, where its own parser hides them.
 fn with_names(option: Arg) -> Arg {
     let names: Vec<&'static str> = match option.get_long().unwrap_or(option.get_id().as_str()) {
-        "without" => values::droppable().iter().map(|it| it.name()).collect(),
-        "variant" => VARIANTS.iter().map(|it| it.name()).collect(),
-        "property" => PROPERTIES.iter().map(|it| it.name()).collect(),
-        "strategy" => Strategy::ALL.iter().map(|it| it.name()).collect(),
-        "reduction" => Reduction::ALL.iter().map(|it| it.name()).collect(),
+        "without" => values::droppable().iter().map(|premise| premise.name()).collect(),
+        "variant" => VARIANTS.iter().map(|variant| variant.name()).collect(),
+        "property" => PROPERTIES.iter().map(|property| property.name()).collect(),
+        "strategy" => Strategy::ALL.iter().map(|strategy| strategy.name()).collect(),
+        "reduction" => Reduction::ALL.iter().map(|method| method.name()).collect(),
         "examples" => examples::names().collect(),
         _ => return option,
     };

@@ -8,16 +8,17 @@ use std::time::Duration;
 
 use clap::Args;
 use heddle::calculus::Code;
+use heddle::examples::ExamplesRequest;
 use heddle::interpreter::{Variant, combined};
 use heddle::lab::Property;
 use heddle::workbench::values::{count, duration, jobs, premise, property, variant, warp};
 use heddle::workbench::{
-    self, Backend, Catalogue, CheckRequest, CompileRequest, Evidence, FalsifyRequest, LowerRequest, MachinesRequest,
-    RulesRequest, RunRequest, Shard, Stage, TimeModel, TraceRequest, TraceStep,
+    self, Backend, Catalogue, CheckRequest, CompileRequest, Evidence, ExploreRequest, FalsifyRequest, LowerRequest,
+    MachinesRequest, RulesRequest, RunRequest, Shard, Stage, StudyRequest, TimeModel, TraceRequest, TraceStep,
 };
 
 use crate::bar::Bar;
-use crate::options::{ExploreOptions, LoweringOptions, ReadingOptions, RunningOptions, backend, model, one_of};
+use crate::options::{LoweringOptions, ReadingOptions, RunningOptions, StartingOptions, backend, model, one_of};
 use crate::printer::Printer;
 use crate::system::{environment, environment_with_workers};
 
@@ -109,8 +110,31 @@ pub fn trace(options: TraceOptions, mut printer: Printer) -> ExitCode {
     printer.reply(&reply)
 }
 
+#[derive(Args)]
+pub struct ExploreOptions {
+    #[command(flatten)]
+    start: StartingOptions,
+    /// Try every order of steps, and not just one of each class that must give the same outcome
+    #[arg(long)]
+    no_reduction: bool,
+    /// The most states [default: 1e6]
+    #[arg(long, value_name = "N", value_parser = count)]
+    max_states: Option<u64>,
+    /// Save each outcome's schedule in this folder, as 1.json, 2.json and so on, for `run --schedule @FILE`
+    #[arg(long, value_name = "FOLDER")]
+    schedules: Option<PathBuf>,
+    /// Save the reduction graph for Graphviz
+    #[arg(long, value_name = "FILE")]
+    dot: Option<PathBuf>,
+    /// The most worker threads; the search uses one
+    #[arg(long, value_name = "N", value_parser = jobs)]
+    jobs: Option<NonZeroUsize>,
+}
+
 pub fn explore(options: ExploreOptions, printer: Printer) -> ExitCode {
-    let reply = workbench::explore(&options.request(environment()), &Bar::default());
+    let ExploreOptions { start, no_reduction, max_states, schedules, dot, jobs: _ } = options;
+    let request = ExploreRequest { start: start.request(environment()), no_reduction, max_states, schedules, dot };
+    let reply = workbench::explore(&request, &Bar::default());
     printer.reply(&reply)
 }
 
@@ -237,4 +261,55 @@ pub struct MachinesOptions {
 
 pub fn machines(MachinesOptions { machine }: MachinesOptions, printer: Printer) -> ExitCode {
     printer.reply(&workbench::machines(&MachinesRequest { machine, environment: environment() }))
+}
+
+#[derive(Args)]
+pub struct StudyOptions {
+    /// A folder with a study.toml, or a folder of such folders
+    folder: PathBuf,
+    /// Write nothing, and fail if a page is stale
+    #[arg(long)]
+    check: bool,
+    /// Also run on each Matrix Market file in this folder
+    #[arg(long, value_name = "FOLDER")]
+    matrices: Option<PathBuf>,
+    /// Whose those matrices are, for the page
+    #[arg(long, value_name = "TEXT", requires = "matrices")]
+    credit: Option<String>,
+    /// Write the pages here, and not beside the experiment files
+    #[arg(long, value_name = "FOLDER")]
+    out: Option<PathBuf>,
+    /// Worker threads [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = jobs)]
+    jobs: Option<NonZeroUsize>,
+}
+
+pub fn study(options: StudyOptions, mut printer: Printer) -> ExitCode {
+    let StudyOptions { folder, check, matrices, credit, out, jobs } = options;
+    let request = StudyRequest { folder, check, matrices, credit, out, environment: environment_with_workers(jobs) };
+    let reply = workbench::study(&request, &Bar::default(), |study| {
+        printer.text(study);
+        printer.flush();
+    });
+    printer.reply(&reply)
+}
+
+#[derive(Args)]
+pub struct ExamplesOptions {
+    /// The examples to write, such as spmv or nested/quicksort
+    #[arg(value_name = "NAME", group = "chosen")]
+    examples: Vec<String>,
+    /// Write every example
+    #[arg(long, group = "chosen")]
+    all: bool,
+    /// The folder to write them in
+    #[arg(long, value_name = "FOLDER", default_value = "examples", requires = "chosen")]
+    out: PathBuf,
+    /// Replace files that differ from the built-in ones
+    #[arg(long, requires = "chosen")]
+    force: bool,
+}
+
+pub fn examples(ExamplesOptions { examples, all, out, force }: ExamplesOptions, printer: Printer) -> ExitCode {
+    printer.reply(&heddle::examples::examples(&ExamplesRequest { names: examples, all, out, force }))
 }

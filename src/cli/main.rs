@@ -5,18 +5,19 @@
 mod bar;
 mod commands;
 mod completions;
-mod examples;
 mod fronts;
 mod options;
 mod printer;
+mod sweep;
 mod system;
 
 use std::process::ExitCode;
 
-use commands::Command;
+use clap::CommandFactory;
+use commands::{Cli, Command};
 use heddle::workbench::{Failure, Status};
 use heddle_workbench::output::Output;
-use heddle_workbench::{memory, repl, report, signals, sim, study, sweep};
+use heddle_workbench::{memory, repl, report, signals, sim};
 use printer::Printer;
 
 /// It takes large buffers in huge pages, where the system's allocator pays a fault for every 4 KiB.
@@ -52,13 +53,13 @@ fn main() -> ExitCode {
         Command::Trace(options) => fronts::trace(options, printer),
         Command::Explore(options) => fronts::explore(options, printer),
         Command::Falsify(options) => fronts::falsify(options, printer),
-        Command::Sweep(options) => old(&|output| sweep::sweep(&options, output)),
-        Command::Study(options) => old(&|output| study::study(&options, output)),
+        Command::Sweep(options) => sweep::sweep(options, printer),
+        Command::Study(options) => fronts::study(options, printer),
         Command::Lower(options) => fronts::lower(options, printer),
         Command::Compile(options) => fronts::compile(options, printer),
         Command::Rules(options) => fronts::rules(options, printer),
         Command::Machines(options) => fronts::machines(options, printer),
-        Command::Examples(options) => old(&|output| examples::examples(&options, output)),
-        Command::Completions(options) => old(&|output| completions::completions(&options, output)),
+        Command::Examples(options) => fronts::examples(options, printer),
+        Command::Completions(options) => completions::completions(options, Cli::command(), printer),
     }
 }

@@ -263,3 +263,36 @@ fn a_fault_in_the_file_names_its_line_and_leaves_no_page() {
     );
     Folder::with("").refuses("study .", "file", "no study.toml");
 }
+
+#[test]
+fn globs_machine_files_and_used_files_are_found_beside_the_experiment_file() {
+    let folder = folder_of(
+        "version = 1\ntitle = 'T'\npage = '{{ runs | each(\"result\") }}; {{ all.outcomes[0].result == 0.1 }}'
+         sweeps.runs.run = 'uses.hed --arg x=@table:./*.txt --machine=*.machine,sms=2'
+         explorations.all = '--machine own.machine --arg x=[0.1] -- uses.hed'",
+    );
+    folder.write("one/lib.hed", "fn total(x: [f32]) -> f32 { sum(x) }");
+    folder.write("one/uses.hed", "use \"lib\";\nfn main(x: [f32]) -> f32 { total(x) }");
+    folder.write("one/own.machine", folder.run("machines g80").stdout);
+    folder.write("one/a.txt", "1\n2\n");
+    folder.write("one/b.txt", "10\n20\n");
+    folder.write("c.txt", "100\n200\n");
+    let rows = &folder.json("study ./one", 0)["studies"][0]["sweeps"]["runs"];
+    assert_eq!(rows[1]["arg"]["x"], "@table:b.txt");
+    assert!(text(&folder, "one/README.md").ends_with("3.00, 30.0; yes\n"), "{}", text(&folder, "one/README.md"));
+}
+
+#[test]
+fn an_experiment_file_takes_the_options_of_the_commands_and_refuses_what_they_refuse() {
+    let of_any_run = "--arg, --arg x, --set x, --untyped=1, --without x, --variant x, --max-steps 0, --max-depth x, \
+        --max-memory x, --machine, --other, another.hed";
+    let of_sweeps = "--on gpu, --model x, --schedule x, --seed x, --strategy auto,x, --reduction x";
+    let of_explorations = "--no-reduction=1, --max-states x, --jobs 0";
+    for (command, key, own) in [("sweep", "sweeps.a.run", of_sweeps), ("explore", "explorations.a", of_explorations)] {
+        for words in of_any_run.split(", ").chain(own.split(", ")) {
+            let folder = folder_of(&format!("version = 1\ntitle = 'T'\npage = ''\n{key} = 'main.hed {words}'"));
+            let refusal = &folder.json(&format!("{command} main.hed {words}"), 2)["error"];
+            folder.refuses("study one", "study", refusal["message"].as_str().unwrap());
+        }
+    }
+}

@@ -16,6 +16,8 @@ pub use crate::reference::{MachinesRequest, MachinesResult, RulesRequest, RulesR
 pub use crate::reply::Reply;
 pub use crate::request::{Backend, Caps, Reading, Running, Starting, TimeModel};
 pub use crate::run::{Answer, RunRequest, RunResult, Sides, run};
+pub use crate::study::{ClaimVerdict, Findings, Judged, Study, StudyRequest, StudyResult, study};
+pub use crate::sweep::{Field, Goal, Row, SweepLists, SweepRequest, SweepResult, SweepShared, SweepView, sweep};
 pub use crate::trace::{TraceRequest, TraceResult, TraceStep, trace};
 
 /// Numbers and names as plain text.

@@ -1,7 +1,6 @@
 //! The options that commands share, and the parts of a request that they make.
 //! The doc comments here are the text of `--help`.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -10,8 +9,8 @@ use heddle_calculus::Code;
 use heddle_compiler::{LowerOptions, Reduction, Strategy};
 use heddle_interpreter::{Variant, combined};
 
-use crate::api::values::{binding, count, jobs, premise, reduction, size, strategy, variant};
-use crate::api::{Backend, Caps, Environment, ExploreRequest, Reading, Running, Starting, TimeModel};
+use crate::api::values::{binding, count, premise, reduction, size, strategy, variant};
+use crate::api::{Backend, Caps, Environment, Reading, Running, Starting, TimeModel};
 
 /// How a program is read and checked.
 #[derive(Args, Clone)]
@@ -174,32 +173,4 @@ pub fn gist(error: &clap::Error) -> String {
     let text = error.to_string();
     let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
     message.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-#[derive(Args)]
-pub struct ExploreOptions {
-    #[command(flatten)]
-    pub start: StartingOptions,
-    /// Try every order of steps, and not just one of each class that must give the same outcome
-    #[arg(long)]
-    pub no_reduction: bool,
-    /// The most states [default: 1e6]
-    #[arg(long, value_name = "N", value_parser = count)]
-    pub max_states: Option<u64>,
-    /// Save each outcome's schedule in this folder, as 1.json, 2.json and so on, for `run --schedule @FILE`
-    #[arg(long, value_name = "FOLDER")]
-    pub schedules: Option<PathBuf>,
-    /// Save the reduction graph for Graphviz
-    #[arg(long, value_name = "FILE")]
-    pub dot: Option<PathBuf>,
-    /// The most worker threads; the search uses one
-    #[arg(long, value_name = "N", value_parser = jobs)]
-    pub jobs: Option<NonZeroUsize>,
-}
-
-impl ExploreOptions {
-    pub fn request(self, environment: Environment) -> ExploreRequest {
-        let Self { start, no_reduction, max_states, schedules, dot, jobs: _ } = self;
-        ExploreRequest { start: start.request(environment), no_reduction, max_states, schedules, dot }
-    }
 }

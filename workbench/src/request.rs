@@ -161,6 +161,8 @@ pub enum TimeModel {
 }
 
 impl TimeModel {
+    pub(crate) const ALL: &[Self] = &[Self::Timing, Self::MwpCwp, Self::WorkFlowGraph, Self::None];
+
     /// As `--model` spells it.
     pub fn name(self) -> &'static str {
         self.chosen().map_or("none", |model| model.name())

@@ -12,6 +12,7 @@ mod write;
 
 pub use error::DataError;
 pub use read::read;
+pub(crate) use write::json_tree;
 pub use write::{Json, write};
 // For the command alone.
 #[doc(hidden)]

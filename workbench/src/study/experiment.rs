@@ -8,6 +8,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::failure::Failure;
+use crate::source_files::read_text_in;
 
 pub const FILE_NAME: &str = "study.toml";
 const VERSION: i64 = 1;
@@ -101,9 +102,8 @@ fn line_at(text: &str, offset: usize) -> usize {
 impl Experiment {
     pub fn read(folder: &Path) -> Result<Self, Failure> {
         let path = folder.join(FILE_NAME);
-        let text = crate::workers::environment()
-            .read_text(&path, LONGEST_FILE)
-            .map_err(|error| Failure::of_data("study", error))?;
+        let text =
+            read_text_in(Path::new(""), &path, LONGEST_FILE).map_err(|error| Failure::of_data("study", error))?;
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let bad = |offset: Option<usize>, cause: &str| {
             Failure::in_file("study", &path, offset.map(|it| line_at(&text, it)), cause)

@@ -1,4 +1,4 @@
-//! `heddle study`: runs the sweeps of an experiment file, and writes its page. `docs/studies.md` is its manual.
+//! Runs the sweeps of an experiment file, and writes its page. `docs/studies.md` is its manual.
 
 mod experiment;
 mod files;
@@ -9,193 +9,231 @@ mod record;
 mod rows;
 mod runs;
 mod tables;
+mod words;
 
-use std::num::NonZeroUsize;
+use std::fmt;
 use std::path::{Path, PathBuf};
 
-use clap::Args;
 use serde::Serialize;
 
+pub use page::{ClaimVerdict, Findings, Judged};
+
+use crate::environment::Environment;
 use crate::failure::Failure;
 use crate::ledger::Ledger;
-use crate::output::Output;
-use crate::values::jobs;
-use crate::workers;
+use crate::load::has_extension;
+use crate::progress::Progress;
+use crate::reply::Reply;
 use experiment::{Experiment, FILE_NAME, check_file_name};
-use page::{Findings, Page};
+use page::Page;
 use runs::Runs;
 
-#[derive(Args)]
-pub struct StudyOptions {
-    /// A folder with a study.toml, or a folder of such folders
-    folder: PathBuf,
-    /// Write nothing, and fail if a page is stale
-    #[arg(long)]
-    check: bool,
-    /// Also run on each Matrix Market file in this folder
-    #[arg(long, value_name = "FOLDER")]
-    matrices: Option<PathBuf>,
-    /// Whose those matrices are, for the page
-    #[arg(long, value_name = "TEXT", requires = "matrices")]
-    credit: Option<String>,
-    /// Write the pages here, and not beside the experiment files
-    #[arg(long, value_name = "FOLDER")]
-    out: Option<PathBuf>,
-    /// Worker threads [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = jobs)]
-    jobs: Option<NonZeroUsize>,
+/// What [`study`] takes.
+#[derive(Clone, Debug, Default)]
+pub struct StudyRequest {
+    /// A folder with a `study.toml`, or a folder of such folders.
+    pub folder: PathBuf,
+    /// Whether to write nothing, and to fail if a page is stale.
+    pub check: bool,
+    /// A folder of Matrix Market files to run on too.
+    pub matrices: Option<PathBuf>,
+    /// Whose those matrices are, for the page.
+    pub credit: Option<String>,
+    /// Where to write the pages, if not beside the experiment files.
+    pub out: Option<PathBuf>,
+    /// What those paths are relative to, and what the system grants.
+    pub environment: Environment,
 }
 
+/// What [`study`] found. It displays only what follows the text of each [`Study`].
+#[derive(Default, Serialize)]
+#[non_exhaustive]
+pub struct StudyResult {
+    /// Those that ended.
+    pub studies: Vec<Study>,
+    /// The index of several studies, if it was written anew.
+    #[serde(skip)]
+    pub index: Option<PathBuf>,
+}
+
+/// One study that has ended.
 #[derive(Serialize)]
-struct Done {
-    folder: String,
+pub struct Study {
+    /// Where its experiment file is.
+    pub folder: String,
+    /// What it found.
     #[serde(flatten)]
-    findings: Findings,
-    /// Those that were written, and then those that were removed.
-    changed: Vec<String>,
+    pub findings: Findings,
+    /// The files that were written, and then those that were removed. In a check, they are only stale.
+    pub changed: Vec<String>,
     #[serde(skip)]
     removed: usize,
+    #[serde(skip)]
+    is_check: bool,
 }
 
-pub fn study(options: &StudyOptions, output: &mut Output) -> Result<(), Failure> {
-    let is_file = options.folder.file_name().is_some_and(|it| it == FILE_NAME);
-    let root = options.folder.parent().filter(|_| is_file).unwrap_or(&options.folder);
-    let root = if root.as_os_str().is_empty() { Path::new(".") } else { root };
-    let (is_one, out) = (is_file || root.join(FILE_NAME).exists(), options.out.as_deref().unwrap_or(root));
-    let folders = if is_one {
-        vec![root.to_owned()]
-    } else {
-        entries(root, &format!("{FILE_NAME}, nor a folder that has one"), |it| it.join(FILE_NAME).exists())?
-    };
-    let experiments = folders.iter().map(|it| Experiment::read(it)).collect::<Result<Vec<_>, _>>()?;
-    experiments.iter().try_for_each(Page::proofread)?;
-    let (matrices, jobs) = (matrices(options, &experiments)?, workers::start(options.jobs));
+/// Runs studies and writes their pages, as `heddle study` does. `on_end` sees each as soon as it has ended.
+pub fn study(request: &StudyRequest, progress: &dyn Progress, mut on_end: impl FnMut(&Study)) -> Reply<StudyResult> {
+    Reply::gather(|found| {
+        let named = request.environment.locate(&request.folder);
+        let is_file = named.file_name() == Some(FILE_NAME.as_ref());
+        let root = named.parent().filter(|_| is_file).unwrap_or(&named);
+        let root = if root.as_os_str().is_empty() { Path::new(".") } else { root };
+        let is_one = is_file || root.join(FILE_NAME).exists();
+        let folders = if is_one {
+            vec![root.to_owned()]
+        } else {
+            entries(root, &format!("{FILE_NAME}, nor a folder that has one"), |path| path.join(FILE_NAME).exists())?
+        };
+        let out = request.out.as_ref().map_or(root.to_owned(), |out| request.environment.locate(out));
+        let planned = folders.into_iter().map(|folder| {
+            let out = if is_one { out.clone() } else { out.join(folder.file_name().unwrap_or_default()) };
+            Ok(Planned { experiment: Experiment::read(&folder)?, folder, out })
+        });
+        let planned = planned.collect::<Result<Vec<_>, _>>()?;
+        planned.iter().try_for_each(|planned| Page::proofread(&planned.experiment))?;
+        let matrices = matrices(request, &planned)?;
 
-    let out_of = |folder: &Path| if is_one { out.to_owned() } else { out.join(folder.file_name().unwrap_or_default()) };
-    let mut ledger = Ledger::new("study", &crate::workers::environment());
-    ledger.reads(folders.iter().map(|folder| folder.join(FILE_NAME)))?;
-    if !is_one {
-        ledger.reserves(&out.join(files::PAGE))?;
-    }
-    for (folder, experiment) in folders.iter().zip(&experiments) {
-        ledger.reserves(&out_of(folder).join(files::PAGE))?;
-        for (name, _) in &experiment.pictures.0 {
-            check_file_name(name.get_ref(), ".png").map_err(|cause| experiment.failure(name, cause))?;
-            ledger.reserves(&out_of(folder).join(name.get_ref()))?;
+        // The paths above have been located already.
+        let mut ledger = Ledger::new("study", &Environment { folder: PathBuf::new(), ..request.environment.clone() });
+        ledger.reads(planned.iter().map(|planned| planned.folder.join(FILE_NAME)))?;
+        let index = out.join(files::PAGE);
+        if !is_one {
+            ledger.reserves(&index)?;
         }
-    }
+        planned.iter().try_for_each(|planned| planned.reserve(&mut ledger))?;
 
-    let mut all = Vec::new();
-    let ended = folders.iter().zip(&experiments).try_for_each(|(folder, experiment)| {
-        let done = run(folder, experiment, &out_of(folder), (&matrices, jobs), options, &mut ledger)?;
-        tell(&done, options.check, output);
-        all.push(done);
+        let result = found.insert(StudyResult::default());
+        for planned in &planned {
+            let study = planned.run(request, &matrices, &mut ledger, progress)?;
+            on_end(&study);
+            result.studies.push(study);
+        }
+        let mut changed: Vec<_> = result.studies.iter().flat_map(|study| study.changed.clone()).collect();
+        if !is_one {
+            let names =
+                planned.iter().map(|planned| planned.folder.file_name().unwrap_or_default().display().to_string());
+            let findings: Vec<_> = names.zip(result.studies.iter().map(|study| &study.findings)).collect();
+            let text = files::index(&index, &findings)?;
+            let updated = files::update(&out, &[(files::PAGE.to_owned(), text.into_bytes())], request.check)?.pop();
+            changed.extend(updated.iter().map(|path| path.display().to_string()));
+            result.index = updated.filter(|_| !request.check);
+        }
+        if request.check && !changed.is_empty() {
+            let message = format!("these are stale, so run it again without `--check`: {}", changed.join(", "));
+            return Err(Failure::bad_input("stale", message));
+        }
         Ok(())
-    });
-    output.field("studies", &all);
-    ended?;
-    let mut changed: Vec<_> = all.iter().flat_map(|it| it.changed.clone()).collect();
-    if !is_one {
-        let names = folders.iter().map(|it| it.file_name().unwrap_or_default().to_string_lossy().into_owned());
-        let index =
-            files::index(&out.join(files::PAGE), &names.zip(all.iter().map(|it| &it.findings)).collect::<Vec<_>>())?;
-        let paths = files::update(out, &[(files::PAGE.to_owned(), index.into_bytes())], options.check)?;
-        paths.iter().filter(|_| !options.check).for_each(|path| output.line(format!("wrote {}", path.display())));
-        changed.extend(paths.iter().map(|it| it.display().to_string()));
-    }
-    if options.check && !changed.is_empty() {
-        let message = format!("these are stale, so run it again without `--check`: {}", changed.join(", "));
-        return Err(Failure::bad_input("stale", message));
-    }
-    Ok(())
+    })
 }
 
 /// The entries of a folder that are wanted, in order of name. There must be some, and `what` says of which kind.
 fn entries(folder: &Path, what: &str, is_wanted: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>, Failure> {
-    let all = std::fs::read_dir(folder).and_then(|it| it.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>());
+    let all = std::fs::read_dir(folder)
+        .and_then(|listed| listed.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>());
     let mut found = all.map_err(|cause| Failure::in_file("file", folder, None, cause))?;
-    found.retain(|it| is_wanted(it));
+    found.retain(|path| is_wanted(path));
     found.sort();
     if found.is_empty() { Err(Failure::in_file("file", folder, None, format!("it has no {what}"))) } else { Ok(found) }
 }
 
 /// The user's matrices, by paths that hold in any folder.
-fn matrices(options: &StudyOptions, experiments: &[Experiment]) -> Result<Vec<PathBuf>, Failure> {
-    let Some(folder) = &options.matrices else { return Ok(Vec::new()) };
-    if experiments.iter().all(|it| it.matrices.is_none()) {
-        return Err(Failure::in_file(
-            "usage",
-            &options.folder,
-            None,
-            "`--matrices` needs a study that has a part on matrices",
-        ));
+fn matrices(request: &StudyRequest, planned: &[Planned]) -> Result<Vec<PathBuf>, Failure> {
+    let Some(folder) = &request.matrices else { return Ok(Vec::new()) };
+    if planned.iter().all(|planned| planned.experiment.matrices.is_none()) {
+        let cause = "`--matrices` needs a study that has a part on matrices";
+        return Err(Failure::in_file("usage", &request.folder, None, cause));
     }
     let is_matrix = |path: &Path| {
         let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        path.is_file() && !is_hidden && path.extension().is_some_and(|it| it.eq_ignore_ascii_case("mtx"))
+        path.is_file() && !is_hidden && has_extension(path, "mtx")
     };
     let absolute =
         |path: PathBuf| std::path::absolute(&path).map_err(|cause| Failure::in_file("file", &path, None, cause));
-    entries(folder, ".mtx file", is_matrix)?.into_iter().map(absolute).collect()
+    entries(&request.environment.locate(folder), ".mtx file", is_matrix)?.into_iter().map(absolute).collect()
 }
 
-/// Does some work with `folder` as the current one.
-fn within<T>(folder: &Path, work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
-    let unreachable = |cause| Failure::in_file("file", folder, None, cause);
-    let home = std::env::current_dir().map_err(unreachable)?;
-    std::env::set_current_dir(folder).map_err(unreachable)?;
-    let result = work();
-    std::env::set_current_dir(home).map_err(unreachable).and(result)
+/// A study that has yet to run, with the folder that its page goes to.
+struct Planned {
+    folder: PathBuf,
+    experiment: Experiment,
+    out: PathBuf,
 }
 
-fn run(
-    folder: &Path,
-    experiment: &Experiment,
-    out: &Path,
-    (matrices, jobs): (&[PathBuf], NonZeroUsize),
-    options: &StudyOptions,
-    ledger: &mut Ledger,
-) -> Result<Done, Failure> {
-    let name = folder.display().to_string();
-    let earlier = files::earlier_page(&out.join(files::PAGE))?;
-    let results = within(folder, || Runs::all(experiment, &name, matrices, jobs, ledger))?;
-    let credit = options.matrices.as_ref().map(|_| options.credit.as_deref().unwrap_or_default());
-    let mut page = Page::new(experiment, results, credit)?;
-    // Only the finished page knows its plots.
-    let mut plots = page.files.iter().filter(|(name, _)| name.ends_with(".svg"));
-    plots.try_for_each(|(name, _)| ledger.reserves(&out.join(name)))?;
-
-    let part =
-        page.matrices.take().or_else(|| files::part_on_matrices(&earlier)).filter(|_| experiment.matrices.is_some());
-    let text = files::page(&page, part.as_deref());
-    let mut stale = files::stale_plots(out, &earlier, &text);
-    stale.retain(|name| page.files.iter().all(|(own, _)| own != name) && ledger.may_remove(&out.join(name)));
-    page.files.push((files::PAGE.to_owned(), text.into_bytes()));
-    let written = files::update(out, &page.files, options.check)?;
-    if !options.check {
-        ledger.remove_stale(out, |name| stale.iter().any(|own| own == name))?;
-    }
-    let changed = written.into_iter().chain(stale.iter().map(|name| out.join(name)));
-    let changed = changed.map(|path| path.display().to_string()).collect();
-    Ok(Done { folder: name, findings: page.findings, changed, removed: stale.len() })
-}
-
-fn tell(done: &Done, is_check: bool, output: &mut Output) {
-    output.line(format!("{}: {}", done.folder, done.findings.title));
-    for claim in &done.findings.claims {
-        output.line(format!("  {}", claim.text));
-        for verdict in &claim.verdicts {
-            output.line(format!("    {} on {}: {}", verdict.word(), verdict.on, verdict.evidence.replace('\n', " ")));
+impl Planned {
+    fn reserve(&self, ledger: &mut Ledger) -> Result<(), Failure> {
+        ledger.reserves(&self.out.join(files::PAGE))?;
+        for (name, _) in &self.experiment.pictures.0 {
+            check_file_name(name.get_ref(), ".png").map_err(|cause| self.experiment.failure(name, cause))?;
+            ledger.reserves(&self.out.join(name.get_ref()))?;
         }
+        Ok(())
     }
-    let (written, removed) = done.changed.split_at(done.changed.len() - done.removed);
-    let lists =
-        if is_check { vec![("stale:", &done.changed[..])] } else { vec![("wrote", written), ("removed", removed)] };
-    for (verb, files) in lists.into_iter().filter(|(_, files)| !files.is_empty()) {
-        output.line(format!("  {verb} {}", files.join(", ")));
+
+    fn run(
+        &self,
+        request: &StudyRequest,
+        matrices: &[PathBuf],
+        ledger: &mut Ledger,
+        progress: &dyn Progress,
+    ) -> Result<Study, Failure> {
+        let Self { folder, experiment, out } = self;
+        let name = folder.display().to_string();
+        let earlier = files::earlier_page(&out.join(files::PAGE))?;
+        // What the experiment file names is relative to its own folder.
+        let outer = std::mem::replace(&mut ledger.environment.folder, folder.clone());
+        let results = Runs::all(experiment, &name, matrices, ledger, progress)?;
+        ledger.environment.folder = outer;
+        let credit = request.matrices.as_ref().map(|_| request.credit.as_deref().unwrap_or_default());
+        let mut page = Page::new(experiment, results, credit)?;
+        // Only the finished page knows its plots.
+        let mut plots = page.files.iter().filter(|(name, _)| name.ends_with(".svg"));
+        plots.try_for_each(|(name, _)| ledger.reserves(&out.join(name)))?;
+
+        let part = page
+            .matrices
+            .take()
+            .or_else(|| files::part_on_matrices(&earlier))
+            .filter(|_| experiment.matrices.is_some());
+        let text = files::page(&page, part.as_deref());
+        let mut stale = files::stale_plots(out, &earlier, &text);
+        stale.retain(|name| page.files.iter().all(|(own, _)| own != name) && ledger.may_remove(&out.join(name)));
+        page.files.push((files::PAGE.to_owned(), text.into_bytes()));
+        let written = files::update(out, &page.files, request.check)?;
+        if !request.check {
+            ledger.remove_stale(out, |name| stale.iter().any(|own| own == name))?;
+        }
+        let changed = written.into_iter().chain(stale.iter().map(|name| out.join(name)));
+        let changed = changed.map(|path| path.display().to_string()).collect();
+        Ok(Study { folder: name, findings: page.findings, changed, removed: stale.len(), is_check: request.check })
     }
-    if done.changed.is_empty() {
-        output.line("  the page is up to date");
+}
+
+impl fmt::Display for Study {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}: {}", self.folder, self.findings.title)?;
+        for claim in &self.findings.claims {
+            writeln!(f, "  {}", claim.text)?;
+            for verdict in &claim.verdicts {
+                writeln!(f, "    {} on {}: {}", verdict.word(), verdict.on, verdict.evidence.replace('\n', " "))?;
+            }
+        }
+        if self.changed.is_empty() {
+            return writeln!(f, "  the page is up to date");
+        }
+        let (written, removed) = self.changed.split_at(self.changed.len() - self.removed);
+        let lists = if self.is_check {
+            vec![("stale:", &self.changed[..])]
+        } else {
+            vec![("wrote", written), ("removed", removed)]
+        };
+        let mut lists = lists.into_iter().filter(|(_, files)| !files.is_empty());
+        lists.try_for_each(|(verb, files)| writeln!(f, "  {verb} {}", files.join(", ")))
     }
-    output.flush();
+}
+
+impl fmt::Display for StudyResult {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.index.iter().try_for_each(|path| writeln!(f, "wrote {}", path.display()))
+    }
 }

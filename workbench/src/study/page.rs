@@ -18,30 +18,42 @@ use crate::failure::Failure;
 /// The most instructions of one expression or template.
 const FUEL: u64 = 10_000_000;
 
+/// Whether a claim holds in one setting.
 #[derive(Serialize)]
-pub struct Verdict {
+pub struct ClaimVerdict {
+    /// The setting, which is usually a machine.
     pub on: String,
+    /// Whether it holds there.
     pub holds: bool,
     figure: Value,
+    /// The reason, as Markdown.
     pub evidence: String,
 }
 
-impl Verdict {
-    pub fn word(&self) -> &'static str {
+impl ClaimVerdict {
+    pub(crate) fn word(&self) -> &'static str {
         if self.holds { "holds" } else { "fails" }
     }
 }
 
+/// A claim of a study, with its verdicts.
 #[derive(Serialize)]
+#[non_exhaustive]
 pub struct Judged {
+    /// What is claimed.
     pub text: String,
-    pub verdicts: Vec<Verdict>,
+    /// One for each setting.
+    pub verdicts: Vec<ClaimVerdict>,
 }
 
+/// What one study found. It also serialises its figures and the rows of its sweeps.
 #[derive(Serialize)]
 pub struct Findings {
+    /// The heading of its page.
     pub title: String,
+    /// Whose claims it tests.
     pub source: String,
+    /// In the order of its file.
     pub claims: Vec<Judged>,
     figures: BTreeMap<String, Value>,
     sweeps: BTreeMap<String, Vec<Record>>,
@@ -209,7 +221,7 @@ impl<'a> Writer<'a> {
                     .experiment
                     .failure(&claim.holds, format!("`holds` is true or false, and not {holds}")));
             }
-            Ok(Verdict {
+            Ok(ClaimVerdict {
                 on: on.clone(),
                 holds: holds.is_true(),
                 figure,

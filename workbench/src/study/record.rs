@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use crate::data::Json;
-use heddle_compiler::{LaunchRecord, ModelledSeconds, Simulation};
+use heddle_compiler::{LaunchRecord, ModelledSeconds};
 use heddle_gpu_sim::Machine;
 use serde::Serialize;
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::load::Unit;
+use crate::costs::Costs;
+use crate::data::Json;
+use crate::environment::Environment;
 use crate::sweep::{Measured, Plan, Row, Varies};
 use crate::time;
 
@@ -43,9 +44,15 @@ pub fn label(text: &str) -> Value {
 
 impl Record {
     /// `axes` has its label on each axis of the study's, which hides a list of the same name.
-    pub fn new(plan: &Plan, row: &Row, axes: &[(&str, String)], measures: Fields) -> Result<Self, String> {
+    pub fn new(
+        plan: &Plan,
+        row: &Row,
+        axes: &[(&str, String)],
+        measures: Fields,
+        environment: &Environment,
+    ) -> Result<Self, String> {
         let labelled =
-            |values: &BTreeMap<String, String>| values.iter().map(|(name, it)| (name.clone(), label(it))).collect();
+            |values: &BTreeMap<String, String>| values.iter().map(|(name, text)| (name.clone(), label(text))).collect();
         let mut fields = measures;
         let own = [
             ("status", json!(row.status)),
@@ -61,18 +68,19 @@ impl Record {
         }
         let mut labels: Vec<_> = axes.iter().map(|&(axis, _)| axis.to_owned()).collect();
         let named = |(axis, text): &(&str, String)| if *axis == MATRIX { json!(text) } else { label(text) };
-        fields.extend(axes.iter().map(|it| (it.0.to_owned(), named(it))));
-        let machine =
-            crate::workers::environment().machine(&row.machine).map_err(|failure| failure.message().to_owned())?;
+        fields.extend(axes.iter().map(|axis| (axis.0.to_owned(), named(axis))));
+        let machine = environment.machine(&row.machine).map_err(|failure| failure.message().to_owned())?;
         let unsliced: Vec<_> =
-            row.machine.split(',').filter(|it| it.split('=').next().map(str::trim) != Some("slice")).collect();
-        let whole = crate::workers::environment().machine(&unsliced.join(",")).map_or(machine.sms, |it| it.sms);
+            row.machine.split(',').filter(|change| change.split('=').next().map(str::trim) != Some("slice")).collect();
+        let whole = environment.machine(&unsliced.join(",")).map_or(machine.sms, |unsliced| unsliced.sms);
         for (list, value) in plan.values(row.row) {
             let value = row.arg.get(&list.name).filter(|_| list.option == Varies::Arg).unwrap_or(value);
             if !fields.contains_key(&list.name) {
                 let value = if list.option == Varies::Machine { &machine.name } else { value };
                 fields.insert(list.name.clone(), label(value));
-                labels.extend((list.values.len() > 1).then(|| list.name.clone()));
+                if list.values.len() > 1 {
+                    labels.push(list.name.clone());
+                }
             }
         }
         for (name, value) in [("strategy", &row.strategy), ("reduction", &row.reduction)] {
@@ -99,37 +107,34 @@ pub fn spec(machine: &Machine) -> Value {
 }
 
 /// The fields of a run that gave a value.
-pub fn measures(unit: &Unit, value: &heddle_calculus::Value, simulation: Option<&Simulation<'_>>) -> Fields {
+pub fn measures(value: &heddle_calculus::Value, costs: Option<&Costs>) -> Fields {
     let mut fields =
         Fields::from([("result".to_owned(), abridged(value)), ("digest".to_owned(), digest(value).into())]);
-    let Some(simulation) = simulation else { return fields };
-    let mut by_kernel = BTreeMap::<_, Vec<_>>::new();
-    for launch in simulation.launches() {
-        by_kernel.entry(&unit.program.kernels[launch.kernel].name).or_default().push(launch);
+    let Some(costs) = costs else { return fields };
+    let mut by_name = BTreeMap::<_, Vec<_>>::new();
+    for launch in &costs.launches {
+        by_name.entry(&costs.kernels[launch.kernel].0).or_default().push(launch);
     }
     let kernels: BTreeMap<_, _> =
-        by_kernel.into_iter().map(|(name, launches)| (name, costs(unit, launches, 0.0))).collect();
-    let transfers = simulation.modelled_seconds().map_or(0.0, |it| it.transfers);
-    fields.extend(costs(unit, simulation.launches().iter().collect(), transfers));
+        by_name.into_iter().map(|(name, launches)| (name, of_launches(launches, &costs.machine, 0.0))).collect();
+    let transfers = costs.modelled_seconds.map_or(0.0, |seconds| seconds.transfers);
+    fields.extend(of_launches(costs.launches.iter().collect(), &costs.machine, transfers));
     fields.insert("kernels".to_owned(), json!(kernels));
     fields
 }
 
 /// What some launches cost, with these seconds of transfers.
-fn costs(unit: &Unit, launches: Vec<&LaunchRecord>, transfers: f64) -> Fields {
-    let (measured, speeds) = (Measured::new(launches, unit.machine.warp, None), unit.machine.speeds());
+fn of_launches(launches: Vec<&LaunchRecord>, machine: &Machine, transfers: f64) -> Fields {
+    let measured = Measured::new(launches, machine.warp, None);
     let counters = measured.totals.iter().map(|(name, count)| (name, count.into()));
     let mut fields: Fields =
-        counters.chain(measured.measures()).map(|(name, it)| (name.to_owned(), it.into())).collect();
+        counters.chain(measured.measures()).map(|(name, number)| (name.to_owned(), number.into())).collect();
     if let Some(estimate) = time::summed(measured.launches.iter().copied()) {
-        let seconds = ModelledSeconds::of(measured.launches.iter().copied(), &speeds, transfers);
+        let seconds = ModelledSeconds::of(measured.launches, &machine.speeds(), transfers);
         let bounds: BTreeMap<_, _> = estimate.bounds.iter().copied().collect();
-        let times = [
-            ("modelled_seconds", time::json(seconds)),
-            ("bottleneck", json!(estimate.bottleneck)),
-            ("bounds", json!(bounds)),
-        ];
-        fields.extend(times.map(|(name, value)| (name.to_owned(), value)));
+        fields.insert("modelled_seconds".to_owned(), time::json(seconds));
+        fields.insert("bottleneck".to_owned(), json!(estimate.bottleneck));
+        fields.insert("bounds".to_owned(), json!(bounds));
     }
     fields
 }
@@ -137,11 +142,11 @@ fn costs(unit: &Unit, launches: Vec<&LaunchRecord>, transfers: f64) -> Fields {
 fn abridged(value: &heddle_calculus::Value) -> Value {
     match value {
         heddle_calculus::Value::Tuple(parts) => parts.iter().map(abridged).collect(),
-        heddle_calculus::Value::Struct(it) => Value::Object(
-            it.ty.fields.iter().map(|(name, _)| name.to_string()).zip(it.fields.iter().map(abridged)).collect(),
+        heddle_calculus::Value::Struct(record) => Value::Object(
+            record.ty.fields.iter().map(|(name, _)| name.to_string()).zip(record.fields.iter().map(abridged)).collect(),
         ),
         heddle_calculus::Value::Array(array) => match array.shape().extents() {
-            extents if extents.iter().map(|&it| it as usize).product::<usize>() > LONGEST_ARRAY => Value::Null,
+            extents if extents.iter().map(|&extent| extent as usize).product::<usize>() > LONGEST_ARRAY => Value::Null,
             &[length] => (0..length as usize).map(|index| abridged(&array.get(index))).collect(),
             _ => json!(Json(value)),
         },

@@ -1,25 +1,24 @@
-//! Runs what an experiment file names. Its paths are relative, so the current folder must be the study's.
+//! Runs what an experiment file names.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
 
-use crate::data;
-use clap::{Args, FromArgMatches};
-use heddle_calculus::{self, Type};
+use heddle_calculus::Type;
 use serde_json::Value;
 
 use super::experiment::{Experiment, Sweep, Text};
 use super::record::{self, Record};
-use crate::explore;
+use super::words;
+use crate::data;
+use crate::environment::Environment;
+use crate::explore::explore;
 use crate::failure::{Failure, Status};
 use crate::ledger::Ledger;
-use crate::options::{ExploreOptions, gist};
-use crate::output::{grouped, printable};
+use crate::progress::Progress;
 use crate::request::Backend;
-use crate::sweep::{Common, Lists, MOST_ROWS, Plan, Row, Varies, in_parallel};
+use crate::run::Answer;
+use crate::sweep::{MOST_ROWS, Plan, Row, SweepRequest, Varies, in_parallel};
+use crate::text::grouped;
 
 /// The word that stands for each of the user's matrices in turn.
 const MATRICES: &str = "$matrices";
@@ -27,24 +26,14 @@ const MATRICES: &str = "$matrices";
 /// The one that stands for the figures of a row's machine.
 const MACHINE: &str = "machine";
 
-/// The part of `heddle sweep` that decides its rows.
-#[derive(Args)]
-struct Words {
-    file: PathBuf,
-    #[command(flatten)]
-    lists: Lists,
-    #[command(flatten)]
-    common: Common,
-}
-
-/// One sweep of the command's, with the label that it has on each axis of the study's.
+/// One request for a sweep, with the label that it has on each axis of the study's.
 struct Case<'a> {
     name: &'a Text,
     /// Where its words are, or the first of them.
     place: &'a Text,
     labels: Vec<(&'a str, String)>,
     plan: Plan,
-    common: Common,
+    request: SweepRequest,
 }
 
 pub struct Results {
@@ -56,13 +45,15 @@ pub struct Results {
 
 pub struct Runs<'a> {
     experiment: &'a Experiment,
-    title: String,
-    jobs: NonZeroUsize,
+    title: &'a str,
+    /// Its folder is the study's.
+    environment: Environment,
+    progress: &'a dyn Progress,
     /// Holds the inputs and pictures.
     scratch: data::Temporary,
     /// How many cases there have been.
-    cases: AtomicUsize,
-    ledger: Mutex<&'a mut Ledger>,
+    cases: usize,
+    ledger: &'a mut Ledger,
 }
 
 impl Sweep {
@@ -73,15 +64,12 @@ impl Sweep {
 }
 
 /// Each row reads an input again, and `.npy` is far quicker than JSON. A reader knows it by its content.
-fn write(path: &Path, value: &heddle_calculus::Value, ty: &Type) -> Result<(), String> {
+fn write(path: &Path, Answer { value, ty, .. }: &Answer) -> Result<(), String> {
     let is_flat = matches!(ty, Type::Array(element, _) if element.scalar().is_some());
-    let written = if is_flat && path.extension().is_some_and(|it| it == "json") {
-        path.with_extension("npy")
-    } else {
-        path.to_owned()
-    };
-    data::write(&written, value, ty).map_err(|it| it.cause)?;
-    std::fs::rename(written, path).map_err(|it| it.to_string())
+    let written =
+        if is_flat && path.extension() == Some("json".as_ref()) { path.with_extension("npy") } else { path.to_owned() };
+    data::write(&written, value, ty).map_err(|error| error.cause)?;
+    std::fs::rename(written, path).map_err(|error| error.to_string())
 }
 
 impl Case<'_> {
@@ -94,27 +82,21 @@ impl Case<'_> {
 }
 
 impl<'a> Runs<'a> {
-    /// `matrices` is empty unless the user gave some.
+    /// The ledger's folder must be the study's. `matrices` is empty unless the user gave some.
     pub fn all(
         experiment: &'a Experiment,
-        title: &str,
+        title: &'a str,
         matrices: &[PathBuf],
-        jobs: NonZeroUsize,
         ledger: &'a mut Ledger,
+        progress: &'a dyn Progress,
     ) -> Result<Results, Failure> {
         let scratch = data::Temporary::folder()
             .map_err(|cause| Failure::in_file("output", &std::env::temp_dir(), None, cause))?;
-        let ledger = Mutex::new(ledger);
-        let runs = Self {
-            experiment,
-            title: format!("{} ", printable(title)),
-            jobs,
-            scratch,
-            cases: AtomicUsize::new(0),
-            ledger,
-        };
+        let environment = ledger.environment.clone();
+        let mut runs = Self { experiment, title, environment, progress, scratch, cases: 0, ledger };
         // Whatever can be refused is refused before any row runs.
-        let (mut sweeps, mut rows) = (Vec::new(), 0);
+        let mut sweeps = Vec::new();
+        let mut rows = 0;
         for (name, sweep) in &experiment.sweeps.0 {
             sweeps.push(runs.cases(name, sweep, matrices, &mut rows)?);
         }
@@ -122,12 +104,10 @@ impl<'a> Runs<'a> {
             runs.save(name, words, &runs.input(position))?;
         }
         let pictures = experiment.pictures.0.iter().map(|(name, words)| runs.picture(name, words));
+        let pictures = pictures.collect::<Result<_, _>>()?;
         let explorations = experiment.explorations.0.iter().map(|(_, words)| runs.exploration(words));
-        Ok(Results {
-            pictures: pictures.collect::<Result<_, _>>()?,
-            explorations: explorations.collect::<Result<_, _>>()?,
-            sweeps: runs.sweeps(&sweeps)?,
-        })
+        let explorations = explorations.collect::<Result<_, _>>()?;
+        Ok(Results { pictures, explorations, sweeps: runs.sweeps(&sweeps)? })
     }
 
     fn input(&self, position: usize) -> PathBuf {
@@ -136,26 +116,26 @@ impl<'a> Runs<'a> {
 
     /// Where the next case's machine goes.
     fn machine_file(&self) -> PathBuf {
-        self.scratch.path().join(format!("machine-{}.json", self.cases.load(Ordering::Relaxed)))
+        self.scratch.path().join(format!("machine-{}.json", self.cases))
     }
 
     fn save_machine(&self, place: &Text, plan: &Plan) -> Result<(), Failure> {
-        let machines = plan.axes.iter().filter(|it| it.option == Varies::Machine).flat_map(|it| &it.values);
+        let machines = plan.axes.iter().filter(|axis| axis.option == Varies::Machine).flat_map(|axis| &axis.values);
         let [machine] = machines.collect::<Vec<_>>()[..] else {
             return Err(self.experiment.failure(place, format!("with `${MACHINE}`, vary the machine by an axis")));
         };
-        let machine = crate::workers::environment()
-            .machine(machine)
-            .map_err(|it| self.experiment.failure(place, it.message()))?;
+        let machine =
+            self.environment.machine(machine).map_err(|failure| self.experiment.failure(place, failure.message()))?;
         let path = self.machine_file();
         std::fs::write(&path, record::spec(&machine).to_string())
-            .map_err(|it| Failure::in_file("output", &path, None, it))
+            .map_err(|cause| Failure::in_file("output", &path, None, cause))
     }
 
     /// Splits as a shell would, and puts a file for each `$NAME`.
     fn split(&self, text: &Text, matrix: Option<&Path>) -> Result<Vec<String>, Failure> {
         let bad = |cause: String| self.experiment.failure(text, cause);
-        let file_of = |name: &str| match self.experiment.inputs.0.iter().position(|(it, _)| it.get_ref() == name) {
+        let file_of = |name: &str| match self.experiment.inputs.0.iter().position(|(input, _)| input.get_ref() == name)
+        {
             Some(position) => Ok(self.input(position)),
             None if let Some(matrix) = matrix.filter(|_| name == &MATRICES[1..]) => Ok(matrix.to_owned()),
             None if name == MACHINE => Ok(self.machine_file()),
@@ -184,32 +164,27 @@ impl<'a> Runs<'a> {
         format!("@{words}${}", input.map_or(MACHINE, |(_, (name, _))| name.get_ref()))
     }
 
-    fn parse<T: Args + FromArgMatches>(&self, place: &Text, words: Vec<String>) -> Result<T, Failure> {
-        let command = clap::Command::new("study").no_binary_name(true).disable_help_flag(true).args_override_self(true);
-        let matches = T::augment_args(command).try_get_matches_from(words);
-        matches.and_then(|it| T::from_arg_matches(&it)).map_err(|error| self.experiment.failure(place, gist(&error)))
-    }
-
     fn case(
-        &self,
+        &mut self,
         [name, place]: [&'a Text; 2],
         labels: Vec<(&'a str, String)>,
-        words: Vec<String>,
+        words: &[String],
     ) -> Result<Case<'a>, Failure> {
-        let Words { file, lists, mut common } = self.parse(place, words)?;
-        common.on = common.on.or(Some(Backend::Sim));
-        let plan = Plan::new(&file, &lists, &common).map_err(|it| self.experiment.failure(place, it.message()))?;
-        plan.enter_inputs(&mut self.ledger.lock().unwrap_or_else(PoisonError::into_inner))?;
-        if lists.arguments.iter().any(|(_, list)| list.contains(&*self.machine_file().to_string_lossy())) {
+        let mut request = words::sweep(words).map_err(|cause| self.experiment.failure(place, cause))?;
+        request.shared.on.get_or_insert(Backend::Sim);
+        request.environment = self.environment.clone();
+        let plan = Plan::new(&request).map_err(|failure| self.experiment.failure(place, failure.message()))?;
+        plan.enter_inputs(&request, self.ledger)?;
+        if request.lists.arguments.iter().any(|(_, list)| list.contains(&*self.machine_file().to_string_lossy())) {
             self.save_machine(place, &plan)?;
         }
-        self.cases.fetch_add(1, Ordering::Relaxed);
-        Ok(Case { name, place, labels, plan, common })
+        self.cases += 1;
+        Ok(Case { name, place, labels, plan, request })
     }
 
     /// A case for each combination of labels. `rows` counts those of all sweeps.
     fn cases(
-        &self,
+        &mut self,
         name: &'a Text,
         sweep: &'a Sweep,
         matrices: &[PathBuf],
@@ -221,11 +196,14 @@ impl<'a> Runs<'a> {
         }
         let combinations = axes.iter().fold(1usize, |count, (_, labels)| count.saturating_mul(labels.0.len()));
         let matrices =
-            if sweep.needs_matrices() { matrices.iter().map(|it| Some(&**it)).collect() } else { vec![None] };
+            if sweep.needs_matrices() { matrices.iter().map(|path| Some(&**path)).collect() } else { vec![None] };
         let mut cases = Vec::new();
-        for (matrix, combination) in matrices.into_iter().flat_map(|it| (0..combinations).map(move |n| (it, n))) {
-            let stem = matrix.and_then(Path::file_stem).map(|it| (record::MATRIX, it.to_string_lossy().into_owned()));
-            let (mut labels, mut faster) = (Vec::from_iter(stem), combinations);
+        for (matrix, combination) in matrices.into_iter().flat_map(|matrix| (0..combinations).map(move |n| (matrix, n)))
+        {
+            let stem =
+                matrix.and_then(Path::file_stem).map(|stem| (record::MATRIX, stem.to_string_lossy().into_owned()));
+            let mut labels = Vec::from_iter(stem);
+            let mut faster = combinations;
             let mut words = sweep.run.as_ref().map_or(Ok(Vec::new()), |run| self.split(run, matrix))?;
             for (axis, choices) in axes {
                 faster = (faster / choices.0.len()).max(1);
@@ -233,7 +211,7 @@ impl<'a> Runs<'a> {
                 labels.push((axis.get_ref(), label.get_ref().clone()));
                 words.extend(self.split(more, matrix)?);
             }
-            let case = self.case([name, sweep.run.as_ref().unwrap_or(name)], labels, words)?;
+            let case = self.case([name, sweep.run.as_ref().unwrap_or(name)], labels, &words)?;
             *rows += case.plan.rows();
             if (*rows).max(combinations) > MOST_ROWS {
                 return Err(self
@@ -246,28 +224,26 @@ impl<'a> Runs<'a> {
     }
 
     fn failure(&self, case: &Case<'_>, row: &Row) -> Failure {
-        let which = Some(case.describe(row.row)).filter(|it| !it.is_empty()).map(|it| format!(" with {it}"));
-        let cause = format!("`{}`{}: {}", case.name, which.unwrap_or_default(), row.cause().unwrap_or_default());
+        let values = case.describe(row.row);
+        let with = if values.is_empty() { "" } else { " with " };
+        let cause = format!("`{}`{with}{values}: {}", case.name, row.cause().unwrap_or_default());
         Failure { status: row.status(), ..self.experiment.failure(case.place, cause) }
     }
 
     /// Runs a program once, and saves its result.
-    fn save(&self, name: &'a Text, words: &'a Text, path: &Path) -> Result<(), Failure> {
-        let case = self.case([name, words], Vec::new(), self.split(words, None)?)?;
+    fn save(&mut self, name: &'a Text, words: &'a Text, path: &Path) -> Result<(), Failure> {
+        let case = self.case([name, words], Vec::new(), &self.split(words, None)?)?;
         if case.plan.rows() != 1 {
             return Err(self.experiment.failure(words, format!("`{name}` is one run, so it takes no lists")));
         }
-        let run = |case: &&Case<'_>, jobs| {
-            Row::run(&case.plan, 1, &case.common, jobs, |unit, value, _| {
-                write(path, value, &unit.main()?.signature.result).map_err(|it| Failure::bad_input("output", it))
-            })
-        };
-        let rows =
-            in_parallel(&format!("{}{} ", self.title, printable(name.get_ref())), &[&case], self.jobs, run, Row::is_ok);
+        let save = |answer: &Answer| write(path, answer).map_err(|cause| Failure::bad_input("output", cause));
+        let run = |_: &(), jobs| Row::run(1, &case.plan.request(1, &case.request, jobs), |answer, _| save(answer));
+        let title = format!("{} {name}", self.title);
+        let rows = in_parallel(&title, &[()], self.environment.jobs, self.progress, run, Row::is_ok);
         rows.iter().find(|row| !row.is_ok()).map_or(Ok(()), |row| Err(self.failure(&case, row)))
     }
 
-    fn picture(&self, name: &'a Text, words: &'a Text) -> Result<(String, Vec<u8>), Failure> {
+    fn picture(&mut self, name: &'a Text, words: &'a Text) -> Result<(String, Vec<u8>), Failure> {
         let path = self.scratch.path().join(name.get_ref());
         self.save(name, words, &path)?;
         let bytes = std::fs::read(&path).map_err(|cause| Failure::in_file("output", &path, None, cause))?;
@@ -275,22 +251,25 @@ impl<'a> Runs<'a> {
     }
 
     /// How the schedules end is a finding, and no failure of the study's.
-    fn exploration(&self, words: &Text) -> Result<Value, Failure> {
-        let options =
-            self.parse::<ExploreOptions>(words, self.split(words, None)?)?.request(crate::workers::environment());
-        if options.dot.is_some() || options.schedules.is_some() {
-            return Err(self.experiment.failure(words, "a study's exploration writes no files"));
+    fn exploration(&mut self, text: &Text) -> Result<Value, Failure> {
+        let request = words::exploration(&self.split(text, None)?);
+        let mut request = request.map_err(|cause| self.experiment.failure(text, cause))?;
+        request.start.environment = self.environment.clone();
+        self.ledger.reads_program(&request.start.file)?;
+        request.start.enter_inputs(self.ledger)?;
+        let reply = explore(&request, self.progress);
+        if let Some(failure @ Failure { status: Status::Rejected | Status::BadInput, .. }) = &reply.failure {
+            return Err(Failure { status: failure.status, ..self.experiment.failure(text, failure.message()) });
         }
-        let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
-        ledger.reads_program(&options.start.file)?;
-        options.start.enter_inputs(&mut ledger)?;
-        let reply = explore::explore(&options, &());
-        match (serde_json::json!(reply), reply.into_result()) {
-            (_, Err(failure)) if matches!(failure.status, Status::Rejected | Status::BadInput) => {
-                Err(Failure { status: failure.status, ..self.experiment.failure(words, failure.message()) })
+        // A page sees the fields of the reply, with each float as it is printed.
+        let mut fields = serde_json::json!(reply);
+        let outcomes = reply.found.iter().flat_map(|found| &found.outcomes);
+        for (position, reached) in outcomes.flat_map(|outcomes| &outcomes.exploration.outcomes).enumerate() {
+            if let Ok(value) = &reached.outcome {
+                fields["outcomes"][position]["result"] = data::json_tree(value);
             }
-            (reply, _) => Ok(reply),
         }
+        Ok(fields)
     }
 
     /// The rows of all sweeps share the workers.
@@ -300,22 +279,25 @@ impl<'a> Runs<'a> {
             cases.flat_map(|(sweep, case)| (1..=case.plan.rows()).map(move |row| (sweep, case, row))).collect();
         let run = |&(_, case, number): &(usize, &Case<'_>, usize), jobs| {
             let mut measures = BTreeMap::new();
-            let row = Row::run(&case.plan, number, &case.common, jobs, |unit, value, simulation| {
-                measures = record::measures(unit, value, simulation);
+            let row = Row::run(number, &case.plan.request(number, &case.request, jobs), |answer, costs| {
+                measures = record::measures(&answer.value, costs);
                 Ok(())
             });
             (row, measures)
         };
-        let ended = in_parallel(&self.title, &rows, self.jobs, run, |(row, _)| row.is_ok());
-        let mut records: Vec<_> = sweeps.iter().map(|cases| (!cases.is_empty()).then(Vec::new)).collect();
+        let ended = in_parallel(self.title, &rows, self.environment.jobs, self.progress, run, |(row, _)| row.is_ok());
+        let mut records: Vec<_> =
+            sweeps.iter().map(|cases| if cases.is_empty() { None } else { Some(Vec::new()) }).collect();
         for (&(sweep, case, _), (mut row, measures)) in rows.iter().zip(ended) {
             row.arg.values_mut().for_each(|value| *value = self.as_written(value));
             let is_finding = matches!(row.status(), Status::Trap | Status::Limit);
             if !(row.is_ok() || is_finding && self.experiment.sweeps.0[sweep].1.may_fail) {
                 return Err(self.failure(case, &row));
             }
-            let record = Record::new(&case.plan, &row, &case.labels, measures);
-            records[sweep].get_or_insert_default().push(record.map_err(|it| self.experiment.failure(case.place, it))?);
+            let record = Record::new(&case.plan, &row, &case.labels, measures, &self.environment);
+            records[sweep]
+                .get_or_insert_default()
+                .push(record.map_err(|cause| self.experiment.failure(case.place, cause))?);
         }
         Ok(records)
     }

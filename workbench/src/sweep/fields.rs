@@ -7,7 +7,7 @@ use heddle_compiler::{LaunchRecord, ModelledSeconds};
 use heddle_gpu_sim::Counters;
 use serde_json::Number;
 
-use super::row::Row;
+use crate::costs::summed_counters;
 use crate::time;
 
 /// What the measures of a row are worked out from.
@@ -20,7 +20,7 @@ pub struct Measured<'a> {
 
 impl<'a> Measured<'a> {
     pub fn new(launches: Vec<&'a LaunchRecord>, warp: u32, seconds: Option<ModelledSeconds>) -> Self {
-        Self { totals: launches.iter().map(|launch| &launch.counters).sum(), launches, warp, seconds }
+        Self { totals: summed_counters(launches.iter().copied()), launches, warp, seconds }
     }
 
     /// Those that it has.
@@ -31,59 +31,43 @@ impl<'a> Measured<'a> {
 
 type Measure = fn(&Measured<'_>) -> Option<Number>;
 
-fn share(part: u64, whole: u64) -> Option<Number> {
-    Number::from_f64(part as f64 / whole as f64)
-}
-
 /// The fields that follow from the counters and the launches.
 const MEASURES: [(&str, Measure); 12] = [
-    ("launches", |it| Some(it.launches.len().into())),
-    ("active_lanes", |it| share(it.totals.thread_instructions, it.totals.warp_instructions * u64::from(it.warp))),
-    ("global_transactions", |it| {
-        Some((it.totals.global_load_transactions + it.totals.global_store_transactions).into())
+    ("launches", |run| Some(run.launches.len().into())),
+    ("active_lanes", |run| Number::from_f64(run.totals.active_lanes(run.warp)?)),
+    ("global_transactions", |run| Some(run.totals.global_transactions().into())),
+    ("global_bytes", |run| Some(run.totals.global_bytes().into())),
+    ("global_efficiency", |run| Number::from_f64(run.totals.global_efficiency()?)),
+    ("shared_wavefronts", |run| Some(run.totals.shared_wavefronts().into())),
+    ("occupancy", |run| {
+        Number::from_f64(run.launches.iter().map(|launch| launch.occupancy.fraction).reduce(f64::min)?)
     }),
-    ("global_bytes", |it| Some((it.totals.global_load_bytes + it.totals.global_store_bytes).into())),
-    ("global_efficiency", |Measured { totals: it, .. }| {
-        share(
-            it.global_load_requested_bytes + it.global_store_requested_bytes,
-            it.global_load_bytes + it.global_store_bytes,
-        )
-    }),
-    ("shared_wavefronts", |it| Some((it.totals.shared_load_wavefronts + it.totals.shared_store_wavefronts).into())),
-    ("occupancy", |it| Number::from_f64(it.launches.iter().map(|launch| launch.occupancy.fraction).reduce(f64::min)?)),
-    ("cycles", |it| time::summed(it.launches.iter().copied()).map(|it| time::whole(it.cycles).into())),
-    ("modelled_seconds", |it| Number::from_f64(it.seconds?.total)),
-    ("modelled_seconds.kernels", |it| Number::from_f64(it.seconds?.kernels)),
-    ("modelled_seconds.launches", |it| Number::from_f64(it.seconds?.launches)),
-    ("modelled_seconds.transfers", |it| Number::from_f64(it.seconds?.transfers)),
+    ("cycles", |run| Some(time::whole(time::summed(run.launches.iter().copied())?.cycles).into())),
+    ("modelled_seconds", |run| Number::from_f64(run.seconds?.total)),
+    ("modelled_seconds.kernels", |run| Number::from_f64(run.seconds?.kernels)),
+    ("modelled_seconds.launches", |run| Number::from_f64(run.seconds?.launches)),
+    ("modelled_seconds.transfers", |run| Number::from_f64(run.seconds?.transfers)),
 ];
 
-/// The name of a number that a row may have.
+/// The name of a number that a row may have. It parses from a name such as `bank_conflicts`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Field(pub &'static str);
+pub struct Field(pub(crate) &'static str);
 
 impl Field {
     /// What a table or a plot shows unless it is told.
-    pub const USUAL: [Self; 4] =
+    pub(crate) const USUAL: [Self; 4] =
         [Self("warp_instructions"), Self("active_lanes"), Self("global_transactions"), Self("bank_conflicts")];
-    pub const STEPS: Self = Self("steps");
-    pub const RESULT: Self = Self("result");
+    pub(crate) const STEPS: Self = Self("steps");
+    pub(crate) const RESULT: Self = Self("result");
 
+    /// Every field.
     pub fn all() -> impl Iterator<Item = Self> {
         let counters = Counters::default().iter().map(|(name, _)| name);
-        [Self::RESULT, Self::STEPS].into_iter().chain(MEASURES.iter().map(|it| it.0).chain(counters).map(Self))
+        [Self::RESULT, Self::STEPS].into_iter().chain(MEASURES.iter().map(|(name, _)| *name).chain(counters).map(Self))
     }
 
-    pub fn is_time(self) -> bool {
+    pub(crate) fn is_time(self) -> bool {
         self.0 == "cycles" || self.0.starts_with("modelled_seconds")
-    }
-
-    pub fn of(self, row: &Row) -> Option<Number> {
-        match self {
-            Self::RESULT => row.result.as_ref()?.as_number().cloned(),
-            Self::STEPS => row.steps.map(Number::from),
-            Self(name) => row.totals.get(name).map(|&count| count.into()).or_else(|| row.measures.get(name).cloned()),
-        }
     }
 }
 
@@ -92,22 +76,24 @@ impl FromStr for Field {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let name = text.trim().trim_start_matches("totals.").trim_start_matches("measures.").trim_end_matches(".total");
-        Self::all()
-            .find(|it| it.0 == name)
-            .ok_or_else(|| format!("the fields are {}", Self::all().map(|it| it.0).collect::<Vec<_>>().join(", ")))
+        Self::all().find(|field| field.0 == name).ok_or_else(|| {
+            format!("the fields are {}", Self::all().map(|field| field.0).collect::<Vec<_>>().join(", "))
+        })
     }
 }
 
-/// What makes a row the best.
+/// What makes a row the best. It parses from a field, with `max:` before it for the highest.
 #[derive(Clone, Copy, Debug)]
 pub struct Goal {
+    /// What rows are compared by.
     pub field: Field,
+    /// Whether the highest wins, and not the lowest.
     pub is_highest: bool,
 }
 
 impl Goal {
     /// Whether `challenger` is strictly better. Integers compare exactly, also past 2^53.
-    pub fn prefers(self, challenger: &Number, holder: &Number) -> bool {
+    pub(crate) fn prefers(self, challenger: &Number, holder: &Number) -> bool {
         let order = match challenger.as_i128().zip(holder.as_i128()) {
             Some((challenger, holder)) => Some(challenger.cmp(&holder)),
             None => challenger.as_f64().partial_cmp(&holder.as_f64()),
@@ -115,7 +101,7 @@ impl Goal {
         order == Some(if self.is_highest { Ordering::Greater } else { Ordering::Less })
     }
 
-    pub fn word(self) -> &'static str {
+    pub(crate) fn word(self) -> &'static str {
         if self.is_highest { "highest" } else { "lowest" }
     }
 }

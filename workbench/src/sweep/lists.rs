@@ -2,18 +2,21 @@
 
 use std::path::Path;
 
-use crate::data::split_name;
+use crate::environment::Environment;
 
-use super::plan::MOST_ROWS;
+pub const MOST_ROWS: usize = 100_000;
 
 /// The values of `--arg` or `--set`.
-pub fn values(list: &str) -> Result<Vec<String>, String> {
+pub fn values(list: &str, environment: &Environment) -> Result<Vec<String>, String> {
     let mut values = Vec::new();
     // A file's own name may hold a comma.
-    let is_one_file = list.strip_prefix('@').is_some_and(|name| exists(split_name(name).1));
+    let is_one_file =
+        list.strip_prefix('@').is_some_and(|name| environment.locate(environment.split_name(name).1).exists());
     for item in if is_one_file { vec![list] } else { items(list)? } {
-        match item.strip_prefix('@').map(split_name) {
-            Some((words, pattern)) => values.extend(files(pattern)?.into_iter().map(|path| format!("@{words}{path}"))),
+        match item.strip_prefix('@').map(|name| environment.split_name(name)) {
+            Some((words, pattern)) => {
+                values.extend(files(pattern, environment)?.into_iter().map(|path| format!("@{words}{path}")))
+            }
             None => values.extend(range(item)?.unwrap_or_else(|| vec![item.to_owned()])),
         }
         if values.len() > MOST_ROWS {
@@ -24,12 +27,14 @@ pub fn values(list: &str) -> Result<Vec<String>, String> {
 }
 
 /// The values of `--machine`. `FIELD=VALUE` changes the machine before it, or each that a glob found.
-pub fn machines(list: &str) -> Result<Vec<String>, String> {
-    let (mut machines, mut latest) = (Vec::new(), 0);
+pub fn machines(list: &str, environment: &Environment) -> Result<Vec<String>, String> {
+    let exists = |path: &str| environment.locate(path).exists();
+    let mut machines = Vec::new();
+    let mut latest = 0;
     for item in if exists(list) { vec![list] } else { items(list)? } {
         if !item.contains('=') || exists(item) {
             latest = machines.len();
-            machines.extend(files(item)?);
+            machines.extend(files(item, environment)?);
         } else if machines.is_empty() {
             return Err(format!("`{item}` needs a machine before it, as in `h100,{item}`"));
         } else {
@@ -37,10 +42,6 @@ pub fn machines(list: &str) -> Result<Vec<String>, String> {
         }
     }
     Ok(machines)
-}
-
-fn exists(path: &str) -> bool {
-    Path::new(path).exists()
 }
 
 fn too_long() -> String {
@@ -75,24 +76,29 @@ fn range(item: &str) -> Result<Option<Vec<String>>, String> {
     let (Some(end), Some(step @ 1..)) = (integer(end), integer(step)) else {
         return Err(format!("`{item}` is not a range such as `0..4` or `32..129 step 32`"));
     };
-    match (start..end).step_by(step as usize).take(MOST_ROWS + 1).map(|it| it.to_string()).collect::<Vec<_>>() {
+    match (start..end).step_by(step as usize).take(MOST_ROWS + 1).map(|value| value.to_string()).collect::<Vec<_>>() {
         values if values.is_empty() => Err(format!("`{item}` has no values, since a range stops before its end")),
         values => Ok(Some(values)),
     }
 }
 
 /// The files that a glob matches, in order of name. Anything else stands for itself.
-fn files(pattern: &str) -> Result<Vec<String>, String> {
-    if exists(pattern) || !pattern.contains(['*', '?', '[']) {
+fn files(pattern: &str, environment: &Environment) -> Result<Vec<String>, String> {
+    if environment.locate(pattern).exists() || !pattern.contains(['*', '?', '[']) {
         return Ok(vec![pattern.to_owned()]);
     }
     let as_a_shell = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
     let matcher = glob::Pattern::new(pattern).map_err(|error| format!("`{pattern}` is no glob: {}", error.msg))?;
     let mut found = Vec::new();
-    for path in glob::glob(matcher.as_str()).map_err(|error| error.to_string())? {
-        let path = path.map_err(|error| error.to_string())?;
+    // It starts from the root, since `glob` would drop a `./` and its finds would not start with the folder.
+    let folder = std::path::absolute(&environment.folder).ok().filter(|_| Path::new(pattern).is_relative());
+    let folder = folder.unwrap_or_default();
+    let whole = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(pattern);
+    for located in glob::glob(&whole.to_string_lossy()).map_err(|error| error.to_string())? {
+        let located = located.map_err(|error| error.to_string())?;
+        let path = located.strip_prefix(&folder).unwrap_or(&located);
         let is_hidden = || path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        if path.is_file() && (!is_hidden() || matcher.matches_path_with(&path, as_a_shell)) {
+        if located.is_file() && (!is_hidden() || matcher.matches_path_with(path, as_a_shell)) {
             found.push(path.display().to_string());
         }
         if found.len() > MOST_ROWS {

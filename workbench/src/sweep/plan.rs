@@ -1,25 +1,23 @@
 //! The axes of a sweep, and the row that each combination of their values makes.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::num::NonZeroUsize;
 
-use heddle_interpreter::combined;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::lists;
-use super::options::{Common, Lists};
+use super::lists::{self, MOST_ROWS};
+use super::request::{SweepRequest, SweepShared};
+use crate::environment::Environment;
 use crate::failure::Failure;
 use crate::ledger::Ledger;
-use crate::output::grouped;
-use crate::request::{Backend, Caps, Reading, Running, Starting};
+use crate::request::{Backend, Caps, DEFAULT_MACHINE, Reading, Running, Starting};
+use crate::run::RunRequest;
+use crate::text::grouped;
 use crate::values::{reduction, strategy};
-use heddle_compiler::LowerOptions as Lowering;
 
-pub const MOST_ROWS: usize = 100_000;
-
-/// The option that an axis varies. A new one needs a list in [`Plan::new`] and an arm in [`Plan::running`].
+/// The option that an axis varies. A new one needs a list in [`Plan::new`] and an arm in [`Plan::request`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Varies {
@@ -58,9 +56,6 @@ impl Axis {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     pub file: String,
-    /// Empty in a plan that was read from a shard, which runs nothing.
-    #[serde(skip)]
-    path: PathBuf,
     /// Of the program's text and of the options that all rows share.
     pub fingerprint: String,
     /// The last varies fastest.
@@ -68,25 +63,32 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(file: &Path, lists: &Lists, common: &Common) -> Result<Self, Failure> {
-        let (path, fingerprint) = (file.to_owned(), fingerprint(file, common)?);
-        let mut plan = Self { file: file.display().to_string(), path, fingerprint, axes: vec![] };
+    pub fn new(request: &SweepRequest) -> Result<Self, Failure> {
+        let SweepRequest { file, lists, environment, .. } = request;
+        let mut plan = Self { file: file.display().to_string(), fingerprint: fingerprint(request)?, axes: vec![] };
         let bad = |option: String| move |cause| Failure::bad_input("usage", format!("{option}: {cause}"));
-        for list in lists.machines.iter().map(String::as_str).chain(lists.machines.is_empty().then_some("h100")) {
-            plan.add(Varies::Machine, "machine", lists::machines(list).map_err(bad("--machine".to_owned()))?);
+        let default = [DEFAULT_MACHINE.to_owned()];
+        for list in if lists.machines.is_empty() { &default[..] } else { &lists.machines } {
+            plan.add(
+                Varies::Machine,
+                "machine",
+                lists::machines(list, environment).map_err(bad("--machine".to_owned()))?,
+            );
         }
         for (option, flag, given) in [(Varies::Set, "--set", &lists.settings), (Varies::Arg, "--arg", &lists.arguments)]
         {
             for (name, list) in given {
-                plan.add(option, name, lists::values(list).map_err(bad(format!("{flag} {name}")))?);
+                plan.add(option, name, lists::values(list, environment).map_err(bad(format!("{flag} {name}")))?);
             }
         }
-        lists.strategies.iter().for_each(|it| plan.add(Varies::Strategy, "strategy", vec![it.to_string()]));
-        lists.reductions.iter().for_each(|it| plan.add(Varies::Reduction, "reduction", vec![it.to_string()]));
+        lists.strategies.iter().for_each(|strategy| plan.add(Varies::Strategy, "strategy", vec![strategy.to_string()]));
+        lists.reductions.iter().for_each(|method| plan.add(Varies::Reduction, "reduction", vec![method.to_string()]));
         if plan.rows() > MOST_ROWS {
-            let sizes = plan.varying().map(|(_, axis)| format!("{} of `{}`", axis.values.len(), axis.name));
-            let (sizes, most) = (sizes.collect::<Vec<_>>().join(" by "), grouped(MOST_ROWS as u64));
-            let message = format!("a sweep has at most {most} rows, and this one has the values {sizes}");
+            let sizes: Vec<_> =
+                plan.varying().map(|(_, axis)| format!("{} of `{}`", axis.values.len(), axis.name)).collect();
+            let most = grouped(MOST_ROWS as u64);
+            let message =
+                format!("a sweep has at most {most} rows, and this one has the values {}", sizes.join(" by "));
             return Err(Failure::bad_input("usage", message));
         }
         Ok(plan)
@@ -94,11 +96,13 @@ impl Plan {
 
     /// A value that an axis has already is not added again.
     fn add(&mut self, option: Varies, name: &str, values: Vec<String>) {
-        let position = self.axes.iter().position(|it| it.option == option && it.name == name).unwrap_or_else(|| {
-            self.axes.push(Axis { option, name: name.to_owned(), values: Vec::new() });
-            self.axes.len() - 1
-        });
-        let (all, mut seen) = (&mut self.axes[position].values, HashSet::new());
+        let position =
+            self.axes.iter().position(|axis| axis.option == option && axis.name == name).unwrap_or_else(|| {
+                self.axes.push(Axis { option, name: name.to_owned(), values: Vec::new() });
+                self.axes.len() - 1
+            });
+        let all = &mut self.axes[position].values;
+        let mut seen = HashSet::new();
         all.extend(values);
         all.retain(|value| seen.insert(value.clone()));
     }
@@ -108,14 +112,14 @@ impl Plan {
     }
 
     /// Enters all that its rows read. A glob may find what an earlier sweep saved.
-    pub fn enter_inputs(&self, ledger: &mut Ledger) -> Result<(), Failure> {
-        ledger.reads_program(&self.path)?;
+    pub fn enter_inputs(&self, request: &SweepRequest, ledger: &mut Ledger) -> Result<(), Failure> {
+        ledger.reads_program(&request.file)?;
         ledger.reads([&self.file])?;
         self.axes.iter().try_for_each(|axis| {
             let values = axis.values.iter().map(String::as_str);
             match axis.option {
-                Varies::Machine => ledger.reads(values.filter_map(|it| crate::workers::environment().machine_file(it))),
-                Varies::Arg => ledger.reads(values.filter_map(|it| crate::workers::environment().data_file(it))),
+                Varies::Machine => ledger.reads(values.filter_map(|value| request.environment.machine_file(value))),
+                Varies::Arg => ledger.reads(values.filter_map(|value| request.environment.data_file(value))),
                 Varies::Set | Varies::Strategy | Varies::Reduction => Ok(()),
             }
         })
@@ -130,14 +134,14 @@ impl Plan {
     pub fn axis(&self, option: &str, name: &str) -> Result<usize, Failure> {
         let find = |is_it: &dyn Fn(&Axis) -> bool| self.axes.iter().position(is_it);
         find(&|axis| axis.key() == name).or_else(|| find(&|axis| axis.name == name)).ok_or_else(|| {
-            let names = self.axes.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(", ");
+            let names = self.axes.iter().map(|axis| axis.name.as_str()).collect::<Vec<_>>().join(", ");
             Failure::bad_input("usage", format!("{option} {name}: the sweep has no such list; it has {names}"))
         })
     }
 
     /// Which of an axis's values a row has. Rows count from 1.
     pub fn choice(&self, row: usize, axis: usize) -> usize {
-        let faster: usize = self.axes[axis + 1..].iter().map(|it| it.values.len()).product();
+        let faster: usize = self.axes[axis + 1..].iter().map(|later| later.values.len()).product();
         (row - 1) / faster % self.axes[axis].values.len()
     }
 
@@ -148,7 +152,7 @@ impl Plan {
 
     /// As in `machine=g80 PAD=1`.
     pub fn describe(&self, row: usize, axes: impl IntoIterator<Item = usize>) -> String {
-        let each = |it: usize| format!("{}={}", self.axes[it].name, self.axes[it].label(self.choice(row, it)));
+        let each = |axis: usize| format!("{}={}", self.axes[axis].name, self.axes[axis].label(self.choice(row, axis)));
         axes.into_iter().map(each).collect::<Vec<_>>().join(" ")
     }
 
@@ -158,10 +162,12 @@ impl Plan {
         if values.is_empty() { format!("row {row}") } else { format!("row {row} ({values})") }
     }
 
-    /// The options with which `heddle run` would give a row.
-    pub fn running(&self, row: usize, common: &Common) -> (Running, Lowering) {
-        let mut reading = Reading { settings: Vec::new(), machine: String::new(), without: common.without.clone() };
-        let (mut arguments, mut lowering) = (Vec::new(), Lowering::default());
+    /// The run that gives a row of a sweep, with this many workers.
+    pub fn request(&self, row: usize, sweep: &SweepRequest, jobs: NonZeroUsize) -> RunRequest {
+        let SweepShared { on, model, untyped, without, variant, schedule, seed, caps } = sweep.shared.clone();
+        let mut reading = Reading { without, ..Reading::default() };
+        let mut arguments = Vec::new();
+        let mut lowering = heddle_compiler::LowerOptions::default();
         for (axis, value) in self.values(row) {
             match axis.option {
                 Varies::Machine => reading.machine.clone_from(value),
@@ -171,32 +177,35 @@ impl Plan {
                 Varies::Reduction => lowering.reduction = reduction(value).unwrap_or_default(),
             }
         }
-        let Common { untyped, caps, seed, .. } = *common;
-        let variant = combined(&common.variants);
-        let start = Starting {
-            file: self.path.clone(),
-            arguments,
-            reading,
-            untyped,
-            variant,
-            caps: caps.request(),
-            environment: crate::workers::environment(),
-        };
-        (Running { start, schedule: common.schedule.clone(), seed, record: None }, lowering)
+        let environment = Environment { jobs, ..sweep.environment.clone() };
+        let start = Starting { file: sweep.file.clone(), arguments, reading, untyped, variant, caps, environment };
+        RunRequest { running: Running { start, schedule, seed, record: None }, on, lowering, out: None, model }
     }
 }
 
 /// Saved shards hold it, so every build must give the same: it hashes names and numbers as JSON, in a fixed order.
-fn fingerprint(file: &Path, common: &Common) -> Result<String, Failure> {
-    if file.exists() && !file.is_file() {
+fn fingerprint(SweepRequest { file, shared, environment, .. }: &SweepRequest) -> Result<String, Failure> {
+    if environment.locate(file).metadata().is_ok_and(|found| !found.is_file()) {
         return Err(Failure::in_file("file", file, None, "each row reads the program, so it must be a regular file"));
     }
-    let text = crate::workers::environment().read_text(file, heddle_calculus::limits::SOURCE_BYTES as u64);
-    let text = text.map_err(|error| Failure::of_data("file", error))?;
-    let Common { on, model, untyped, without, variants, schedule, seed, caps } = common;
-    let Caps { max_steps, max_depth, max_memory } = caps.request();
-    let (lines, without): (Vec<_>, Vec<_>) = (text.lines().collect(), without.iter().map(|it| it.name()).collect());
-    let (on, model, variant) = (on.map(Backend::name), model.name(), combined(variants).name());
-    let all = json!([lines, on, model, untyped, without, variant, schedule, seed, max_steps, max_depth, max_memory]);
+    let text = environment.read_source(file)?;
+    let SweepShared { on, model, untyped, without, variant, schedule, seed, caps } = shared;
+    let Caps { max_steps, max_depth, max_memory } = caps;
+    let lines: Vec<_> = text.lines().collect();
+    let without: Vec<_> = without.iter().map(|premise| premise.name()).collect();
+    let on = on.map(Backend::name);
+    let all = json!([
+        lines,
+        on,
+        model.name(),
+        untyped,
+        without,
+        variant.name(),
+        schedule,
+        seed,
+        max_steps,
+        max_depth,
+        max_memory
+    ]);
     Ok(format!("{:016x}", xxh3_64(all.to_string().as_bytes())))
 }

@@ -3,7 +3,8 @@
 use super::fields::Field;
 use super::plan::Plan;
 use super::row::Row;
-use super::{Shown, table};
+use super::sheet::Sheet;
+use super::{SweepResult, table};
 use crate::chart::{Along, Chart, MOST_SERIES, Mark, Panel};
 use crate::failure::Failure;
 use crate::text::clipped;
@@ -19,13 +20,14 @@ pub struct Layout {
 impl Layout {
     /// It needs only the plan, so a plot that would be too full is refused before any row runs.
     pub fn new(plan: &Plan, along: Option<&str>) -> Result<Self, Failure> {
-        let longest = || (0..plan.axes.len()).max_by_key(|&it| plan.axes[it].values.len()).unwrap_or(0);
+        let longest = || (0..plan.axes.len()).max_by_key(|&axis| plan.axes[axis].values.len()).unwrap_or(0);
         let axis = along.map_or_else(|| Ok(longest()), |name| plan.axis("--along", name))?;
         let list = &plan.axes[axis];
-        let labels = (0..list.values.len()).map(|it| table::shortened(list.label(it))).collect();
+        let labels = (0..list.values.len()).map(|position| table::shortened(list.label(position))).collect();
         let along =
-            Along::new(list.name.clone(), labels, list.values.iter().map(|it| it.replace('_', "").parse().ok()));
-        let (series, most) = (plan.rows() / list.values.len(), along.most_marks());
+            Along::new(list.name.clone(), labels, list.values.iter().map(|value| value.replace('_', "").parse().ok()));
+        let series = plan.rows() / list.values.len();
+        let most = along.most_marks();
         if series > MOST_SERIES || plan.rows() > most {
             let message = format!(
                 "a plot along `{}` holds at most {MOST_SERIES} series and {most} rows, and this one would have {series} \
@@ -44,16 +46,16 @@ impl Layout {
     }
 }
 
-pub fn svg(shown: &Shown<'_>, layout: &Layout) -> String {
-    let (plan, rows) = (&shown.sheet.plan, &shown.sheet.rows);
+pub fn svg(shown: &SweepResult, layout: &Layout) -> String {
+    let Sheet { plan, rows } = &shown.sheet;
     let mut fields = shown.fields(if shown.view.best.is_some() { &[] } else { &Field::USUAL });
     // A flat panel that nobody asked for says no more than a line of text.
     let varies = |field: Field| {
-        let mut values = rows.iter().filter_map(|row| field.of(row)?.as_f64());
-        values.next().is_some_and(|first| values.any(|it| it != first))
+        let mut values = rows.iter().filter_map(|row| row.get(field)?.as_f64());
+        values.next().is_some_and(|first| values.any(|value| value != first))
     };
-    let may_drop = shown.view.fields.is_empty() && fields.iter().any(|&it| varies(it));
-    let flat: Vec<_> = fields.extract_if(.., |it| may_drop && !varies(*it)).collect();
+    let may_drop = shown.view.fields.is_empty() && fields.iter().any(|&field| varies(field));
+    let flat: Vec<_> = fields.extract_if(.., |field| may_drop && !varies(*field)).collect();
     let mut series = vec![String::new(); layout.series];
     for row in rows {
         series[layout.series_of(plan, row)] = plan.describe(row.row, layout.others.iter().copied());
@@ -65,32 +67,34 @@ pub fn svg(shown: &Shown<'_>, layout: &Layout) -> String {
 }
 
 /// What is fixed, the winner, and the fields that are `flat`.
-fn notes(shown: &Shown<'_>, layout: &Layout, flat: &[Field]) -> Vec<String> {
-    let (plan, mut notes) = (&shown.sheet.plan, table::summary(shown));
+fn notes(shown: &SweepResult, layout: &Layout, flat: &[Field]) -> Vec<String> {
+    let plan = &shown.sheet.plan;
+    let mut notes = table::summary(shown);
     if notes.len() > 4 {
         notes.splice(1.., ["the best rows are outlined".to_owned()]);
     }
     if layout.along.numbers.is_some() && shown.sheet.failed() > 0 {
         notes[0] += ", marked ×";
     }
-    notes.insert(0, plan.describe(1, (0..plan.axes.len()).filter(|&it| plan.axes[it].values.len() == 1)));
-    notes.extend(flat.iter().filter_map(|field| {
-        let value = shown.sheet.rows.iter().find_map(|row| field.of(row))?;
+    notes.insert(0, plan.describe(1, (0..plan.axes.len()).filter(|&axis| plan.axes[axis].values.len() == 1)));
+    notes.extend(flat.iter().filter_map(|&field| {
+        let value = shown.sheet.rows.iter().find_map(|row| row.get(field))?;
         Some(format!("{} is {} throughout", field.0, table::number(&value)))
     }));
     notes
 }
 
-fn panel(shown: &Shown<'_>, layout: &Layout, field: Field) -> Panel {
+fn panel(shown: &SweepResult, layout: &Layout, field: Field) -> Panel {
     let plan = &shown.sheet.plan;
     let mark = |row: &Row| {
-        let (value, lack) = (field.of(row), if row.is_ok() { "none" } else { &row.status });
+        let value = row.get(field);
+        let lack = if row.is_ok() { "none" } else { &row.status };
         let text = value.as_ref().map(table::number);
         let said = text.as_ref().map(|text| format!("{} = {text}", field.0)).or_else(|| row.cause());
         Mark {
             position: plan.choice(row.row, layout.axis),
             series: layout.series_of(plan, row),
-            value: value.and_then(|it| it.as_f64()),
+            value: value.and_then(|number| number.as_f64()),
             text: text.unwrap_or_else(|| lack.to_owned()),
             tip: clipped(&format!("{}: {}", plan.name(row.row), said.unwrap_or_default()), 300),
             has_failed: !row.is_ok(),

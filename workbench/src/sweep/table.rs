@@ -4,12 +4,11 @@ use std::io::{self, Write};
 
 use serde_json::Number;
 
-use super::Shown;
+use super::SweepResult;
 use super::fields::Field;
 use super::row::Row;
 use super::sheet::Sheet;
-use crate::output::{counted, grouped, printable};
-use crate::text::clipped;
+use crate::text::{aligned, clipped, counted, grouped, printable};
 
 const VALUE_WIDTH: usize = 48;
 const LAST_WIDTH: usize = 100;
@@ -25,32 +24,29 @@ pub fn number(number: &Number) -> String {
     }
 }
 
-pub fn lines(shown: &Shown<'_>) -> Vec<String> {
-    let (plan, mut fields) = (&shown.sheet.plan, shown.fields(&Field::USUAL));
+pub fn lines(shown: &SweepResult) -> Vec<String> {
+    let plan = &shown.sheet.plan;
+    let mut fields = shown.fields(&Field::USUAL);
     // The last column has it already.
-    fields.retain(|&it| it != Field::RESULT);
+    fields.retain(|&field| field != Field::RESULT);
     let titles = plan.varying().map(|(_, axis)| axis.name.as_str()).chain(["status"]);
-    let titles = ["", "row"].into_iter().chain(titles).chain(fields.iter().map(|it| it.0)).chain(["result"]);
+    let titles = ["", "row"].into_iter().chain(titles).chain(fields.iter().map(|field| field.0)).chain(["result"]);
     let mut table = vec![titles.map(str::to_owned).collect::<Vec<_>>()];
     for row in &shown.sheet.rows {
         let mut cells = vec![if shown.is_winner(row) { "*" } else { "" }.to_owned(), row.row.to_string()];
-        cells.extend(plan.varying().map(|(it, axis)| shortened(axis.label(plan.choice(row.row, it)))));
+        cells.extend(plan.varying().map(|(position, axis)| shortened(axis.label(plan.choice(row.row, position)))));
         cells.push(row.status.clone());
-        cells.extend(fields.iter().map(|field| field.of(row).map_or("-".to_owned(), |it| number(&it))));
+        cells.extend(fields.iter().map(|&field| row.get(field).map_or("-".to_owned(), |value| number(&value))));
         cells.push(row.cause().unwrap_or_else(|| clipped(row.preview.as_deref().unwrap_or_default(), LAST_WIDTH)));
         table.push(cells);
     }
-    let width = |column: usize| table.iter().map(|cells| cells[column].chars().count()).max().unwrap_or(0);
-    let widths: Vec<_> = (0..table[0].len() - 1).map(width).chain([0]).collect();
-    let numbers = widths.len() - 1 - fields.len()..widths.len() - 1;
-    let line = |cells: &Vec<String>| {
-        let cells = cells.iter().zip(&widths).enumerate().skip(usize::from(shown.winners.is_empty()));
-        let padded = cells.map(|(column, (cell, &width))| {
-            if column == 1 || numbers.contains(&column) { format!("{cell:>width$}") } else { format!("{cell:<width$}") }
-        });
-        printable(padded.collect::<Vec<_>>().join("  ").trim_end()).replace('\n', " ")
-    };
-    table.iter().map(line).chain([String::new()]).chain(summary(shown)).collect()
+    // The first column marks the winners, and is left out if there are none.
+    let skipped = usize::from(shown.winners.is_empty());
+    let numbers = table[0].len() - 1 - fields.len()..table[0].len() - 1;
+    table.iter_mut().for_each(|cells| _ = cells.drain(..skipped));
+    let is_left = |column: usize| column + skipped != 1 && !numbers.contains(&(column + skipped));
+    let line = |line: String| printable(&line).replace('\n', " ");
+    aligned(&table, is_left).map(line).chain([String::new()]).chain(summary(shown)).collect()
 }
 
 /// Long values lose their middle, since paths differ at the end and literals at the start.
@@ -69,9 +65,11 @@ pub fn failures(Sheet { plan, rows }: &Sheet) -> Vec<String> {
 }
 
 /// How many rows there are and how many failed, and then the winners.
-pub fn summary(shown: &Shown<'_>) -> Vec<String> {
-    let (sheet, plan) = (shown.sheet, &shown.sheet.plan);
-    let (all, failed) = (counted(plan.rows() as u64, "row"), sheet.failed() as u64);
+pub fn summary(shown: &SweepResult) -> Vec<String> {
+    let sheet = &shown.sheet;
+    let plan = &sheet.plan;
+    let all = counted(plan.rows() as u64, "row");
+    let failed = sheet.failed() as u64;
     let part = if sheet.rows.len() < plan.rows() {
         format!("{} of ", grouped(sheet.rows.len() as u64))
     } else {
@@ -79,8 +77,8 @@ pub fn summary(shown: &Shown<'_>) -> Vec<String> {
     };
     let failed = if failed == 0 { "none".to_owned() } else { grouped(failed) };
     let winners = shown.view.best.into_iter().flat_map(|goal| {
-        shown.winners.iter().map(move |row| {
-            let score = goal.field.of(row).map(|it| number(&it)).unwrap_or_default();
+        shown.winners().into_iter().map(move |row| {
+            let score = row.get(goal.field).map(|value| number(&value)).unwrap_or_default();
             format!("{} {}: {score}, in {}", goal.word(), goal.field.0, plan.name(row.row))
         })
     });
@@ -94,20 +92,22 @@ fn inert(text: &str) -> String {
     if text.trim_start().starts_with(['=', '+', '-', '@']) && !is_number { format!("'{text}") } else { text }
 }
 
-pub fn csv(shown: &Shown<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let (plan, mut out) = (&shown.sheet.plan, csv::Writer::from_writer(out));
+pub fn csv(shown: &SweepResult, out: &mut dyn Write) -> io::Result<()> {
+    let plan = &shown.sheet.plan;
+    let mut out = csv::Writer::from_writer(out);
     let chosen = if shown.view.fields.is_empty() { Field::all().collect() } else { shown.fields(&[]) };
-    let fields: Vec<_> = chosen.into_iter().filter(|&it| it != Field::RESULT).collect();
+    let fields: Vec<_> = chosen.into_iter().filter(|&field| field != Field::RESULT).collect();
     let best = shown.view.best.map(|_| "best");
-    let titles = ["status"].into_iter().chain(best).chain(fields.iter().map(|it| it.0)).chain(["result", "error"]);
+    let titles =
+        ["status"].into_iter().chain(best).chain(fields.iter().map(|field| field.0)).chain(["result", "error"]);
     let keys = plan.axes.iter().map(|axis| axis.key());
     out.write_record(["row".to_owned()].into_iter().chain(keys).chain(titles.map(str::to_owned)))?;
     for row in &shown.sheet.rows {
         let mut cells = vec![row.row.to_string()];
-        cells.extend(plan.axes.iter().enumerate().map(|(it, axis)| axis.label(plan.choice(row.row, it)).to_owned()));
+        cells.extend(plan.values(row.row).map(|(_, value)| value.strip_prefix('@').unwrap_or(value).to_owned()));
         cells.push(row.status.clone());
         cells.extend(best.map(|_| shown.is_winner(row).to_string()));
-        cells.extend(fields.iter().map(|field| field.of(row).map(|it| it.to_string()).unwrap_or_default()));
+        cells.extend(fields.iter().map(|&field| row.get(field).map(|value| value.to_string()).unwrap_or_default()));
         cells.extend([result(row), row.cause().unwrap_or_default()]);
         out.write_record(cells.iter().map(|cell| inert(cell)))?;
     }

@@ -12,6 +12,20 @@ pub struct Json<'a>(pub &'a Value);
 
 impl Serialize for Json<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        Written::<false>(self.0).serialize(out)
+    }
+}
+
+/// The tree that a reader of the value's JSON would build. There the `f32` 0.1 is the `f64` 0.1.
+pub fn json_tree(value: &Value) -> serde_json::Value {
+    serde_json::json!(Written::<true>(value))
+}
+
+/// If it `WIDENS`, each `f32` is the `f64` that has the same shortest digits.
+struct Written<'a, const WIDENS: bool>(&'a Value);
+
+impl<const WIDENS: bool> Serialize for Written<'_, WIDENS> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match self.0 {
             Value::Unit => out.collect_seq([(); 0]),
             Value::Scalar(scalar) => match *scalar {
@@ -20,33 +34,36 @@ impl Serialize for Json<'_> {
                 Scalar::U32(x) => out.serialize_u32(x),
                 Scalar::I64(x) => out.serialize_i64(x),
                 Scalar::U64(x) => out.serialize_u64(x),
+                Scalar::F32(x) if WIDENS && x.is_finite() => {
+                    out.serialize_f64(x.to_string().parse().unwrap_or(x.into()))
+                }
                 Scalar::F32(x) if x.is_finite() => out.serialize_f32(x),
                 Scalar::F64(x) if x.is_finite() => out.serialize_f64(x),
                 Scalar::F32(_) | Scalar::F64(_) => out.collect_str(scalar),
             },
-            Value::Tuple(parts) => out.collect_seq(parts.iter().map(Json)),
-            Value::Struct(value) => {
-                out.collect_map(value.ty.fields.iter().map(|(name, _)| name).zip(value.fields.iter().map(Json)))
-            }
-            Value::Array(array) => Part { array, extents: array.shape().extents(), index: 0 }.serialize(out),
+            Value::Tuple(parts) => out.collect_seq(parts.iter().map(Written::<WIDENS>)),
+            Value::Struct(value) => out.collect_map(
+                value.ty.fields.iter().map(|(name, _)| name).zip(value.fields.iter().map(Written::<WIDENS>)),
+            ),
+            Value::Array(array) => Part::<WIDENS> { array, extents: array.shape().extents(), index: 0 }.serialize(out),
             Value::Buffer(_) | Value::Function(_) | Value::Closure(_) => out.collect_str(self.0),
         }
     }
 }
 
 /// The `index`th of the parts of an array that have these innermost extents.
-struct Part<'a> {
+struct Part<'a, const WIDENS: bool> {
     array: &'a Array,
     extents: &'a [u32],
     index: usize,
 }
 
-impl Serialize for Part<'_> {
+impl<const WIDENS: bool> Serialize for Part<'_, WIDENS> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let Some((&extent, extents)) = self.extents.split_first() else {
-            return Json(&self.array.get(self.index)).serialize(out);
+            return Written::<WIDENS>(&self.array.get(self.index)).serialize(out);
         };
         let start = self.index * extent as usize;
-        out.collect_seq((start..start + extent as usize).map(|index| Part { array: self.array, extents, index }))
+        out.collect_seq((start..start + extent as usize).map(|index| Self { array: self.array, extents, index }))
     }
 }

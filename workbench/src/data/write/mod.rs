@@ -14,7 +14,7 @@ use heddle_calculus::{Type, Value};
 
 pub use self::atomic::{destination, probe, write_atomically};
 use self::grid::Grid;
-pub use self::json::Json;
+pub use self::json::{Json, json_tree};
 pub(super) use self::npy::header as npy_header;
 use super::error::{DataError, Fault, Result, refuse};
 use super::extension;
