@@ -105,6 +105,13 @@ pub struct Function {
 }
 
 impl Function {
+    /// One whose signature is that of its body, which declares its result.
+    pub fn new(name: String, body: Body) -> Self {
+        let params = body.params.iter().map(|param| param.ty.clone()).collect();
+        let signature = Arc::new(Signature { params, result: body.result.clone().unwrap_or_else(Type::unit) });
+        Self { name, span: body.term.span, signature, body }
+    }
+
     /// The name and type of each parameter.
     pub fn params(&self) -> impl Iterator<Item = (&str, &Type)> {
         self.body.params.iter().map(|param| (self.body.name_of(&param.pattern), &param.ty))
@@ -129,6 +136,11 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    /// One with blocks of one dimension, that allocates nothing.
+    pub fn new(name: String, span: Span, threads: u32, body: Body) -> Self {
+        Self { name, span, threads: [threads, 1, 1], rank: 1, scratch: Vec::new(), body, imported: false }
+    }
+
     /// The number of threads in a block.
     pub fn block_size(&self) -> u64 {
         self.threads.iter().fold(1, |size, &n| size.saturating_mul(n.into()))

@@ -23,7 +23,7 @@ mod types;
 mod unify;
 mod versions;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 pub use history::{History, Script};
@@ -34,7 +34,7 @@ pub use session::{Prepared, Session, Variable};
 
 use crate::syntax::ast::{self, ItemKind};
 use crate::term::{Body, Lambda, Scratch};
-use crate::{Code, Constant, Diagnostic, FileId, Program, Signature, Sources, StructType, Target, Type};
+use crate::{Code, Constant, Diagnostic, FileId, Program, Signature, Sources, Span, StructType, Target, Type};
 
 type Elaborated<T> = Result<T, Diagnostic>;
 
@@ -51,6 +51,18 @@ impl Program {
         let items: Vec<_> = items.iter().collect();
         let overrides = load::overrides(sources, &items, settings)?;
         Elaborator::new(&items, &overrides, settings.target)?.program(root).map(|(program, _)| program)
+    }
+
+    /// The items of these modules of the standard library, as in `std/sort`, with those that they use.
+    #[doc(hidden)]
+    pub fn of_library(sources: &mut Sources, modules: &BTreeSet<String>, target: Target) -> Elaborated<Self> {
+        let root = sources.add("<library>", "");
+        let span = Span::new(root, 0, 0);
+        let used =
+            |path: &String| ast::Item { span, name: ast::Name { text: path.clone(), span }, kind: ItemKind::Use };
+        let items = load::with_used(sources, root, modules.iter().map(used).collect(), &mut |_, _| Err(String::new()))?;
+        let items: Vec<_> = items.iter().collect();
+        Elaborator::new(&items, &load::Overrides::default(), target)?.program(root).map(|(program, _)| program)
     }
 
     /// Reads a program that is one text and uses no file.

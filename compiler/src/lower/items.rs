@@ -1,9 +1,9 @@
-//! Walks over bodies, closures included, and which items they name.
+//! Walks over bodies, closures included, and which items and variables they name.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use heddle_calculus::term::{Body, Form, Term};
+use heddle_calculus::term::{Body, Form, Pattern, Slot, Term};
 use heddle_calculus::{Program, Value};
 
 /// An item, by its position among those of its kind.
@@ -56,33 +56,47 @@ impl Item {
         }
     }
 
-    fn terms(self, program: &Program) -> impl Iterator<Item = &Term> {
-        let mut pending = Vec::from_iter(self.body(program).map(|it| &it.term));
-        std::iter::from_fn(move || {
-            let term = pending.pop()?;
-            pending.extend(term.children());
-            if let Form::Lambda(lambda) = &term.form {
-                pending.push(&lambda.body.term);
-            }
-            Some(term)
-        })
+    pub fn name(self, program: &Program) -> &str {
+        match self {
+            Self::Constant(index) => &program.constants[index].name,
+            Self::Function(index) => &program.functions[index].name,
+            Self::Kernel(index) => &program.kernels[index].name,
+        }
     }
 
     pub fn mentions(self, program: &Program) -> impl Iterator<Item = Self> {
-        self.terms(program).filter_map(Self::named_by)
+        self.body(program).into_iter().flat_map(mentions)
     }
 
     pub fn has_block(self, program: &Program) -> bool {
-        self.terms(program).any(|it| matches!(it.form, Form::OnDevice(_)))
+        self.body(program).into_iter().flat_map(terms).any(|term| matches!(term.form, Form::OnDevice(_)))
     }
 }
 
+/// Those of a body and of the closures in it.
+fn terms(body: &Body) -> impl Iterator<Item = &Term> {
+    let mut pending = vec![&body.term];
+    std::iter::from_fn(move || {
+        let term = pending.pop()?;
+        pending.extend(term.children());
+        if let Form::Lambda(lambda) = &term.form {
+            pending.push(&lambda.body.term);
+        }
+        Some(term)
+    })
+}
+
+pub fn mentions(body: &Body) -> impl Iterator<Item = Item> {
+    terms(body).filter_map(Item::named_by)
+}
+
 /// The roots, and all that `next` leads to from them.
-pub fn closure<I: IntoIterator<Item = Item>>(
-    roots: impl IntoIterator<Item = Item>,
-    mut next: impl FnMut(Item) -> I,
-) -> BTreeSet<Item> {
-    let (mut reached, mut pending) = (BTreeSet::new(), Vec::from_iter(roots));
+pub fn closure<T: Copy + Ord, I: IntoIterator<Item = T>>(
+    roots: impl IntoIterator<Item = T>,
+    mut next: impl FnMut(T) -> I,
+) -> BTreeSet<T> {
+    let mut reached = BTreeSet::new();
+    let mut pending = Vec::from_iter(roots);
     while let Some(item) = pending.pop() {
         if reached.insert(item) {
             pending.extend(next(item));
@@ -91,26 +105,27 @@ pub fn closure<I: IntoIterator<Item = Item>>(
     reached
 }
 
-/// As [`Term::children`].
-pub fn children_mut(term: &mut Term) -> impl Iterator<Item = &mut Term> {
-    let (first, second) = match &mut term.form {
-        Form::If(branches) => {
-            let [then, otherwise] = &mut **branches;
-            (Some(then), Some(otherwise))
-        }
-        Form::Comprehension(it) => (it.filter.as_mut(), Some(&mut it.element)),
-        Form::Logic { right: inner, .. }
-        | Form::While(inner)
-        | Form::For { body: inner, .. }
-        | Form::OnDevice(inner) => (Some(&mut **inner), None),
-        _ => (None, None),
-    };
-    term.operands.iter_mut().chain(first).chain(second)
+pub fn bound(pattern: &Pattern) -> Vec<Slot> {
+    match pattern {
+        Pattern::Bind(slot) => vec![*slot],
+        Pattern::Ignore => Vec::new(),
+        Pattern::Tuple(parts) => parts.iter().flat_map(bound).collect(),
+    }
+}
+
+/// The variables that a form declares.
+pub fn bound_by(form: &Form) -> Vec<Slot> {
+    match form {
+        Form::Let { pattern, .. } => bound(pattern),
+        Form::Comprehension(parts) => bound(&parts.pattern),
+        Form::For { counter, .. } => vec![*counter],
+        _ => Vec::new(),
+    }
 }
 
 /// Changes each term of a body but those inside its closures, from the leaves up.
 pub fn upwards(term: &mut Term, change: &mut impl FnMut(&mut Term)) {
-    heddle_calculus::deeper(|| children_mut(term).for_each(|child| upwards(child, change)));
+    heddle_calculus::deeper(|| term.children_mut().for_each(|child| upwards(child, change)));
     change(term);
 }
 

@@ -1,15 +1,15 @@
 //! Lowering: each `on device` becomes uploads, launches and kernels, in the calculus itself.
 //!
-//! [`flatten`] writes the text of a function for each block. [`host`] makes the code around the blocks call those, and
+//! [`flatten`] makes a function for each block, through the builder of terms in [`build`]. [`host`] makes the code around the blocks call those, and
 //! [`link`] joins the two. `docs/nested.md` describes the method.
 
+mod build;
 mod flatten;
 mod host;
 mod items;
+mod kind;
 mod link;
 mod options;
-mod text;
-mod tidy;
 mod transfer;
 
 use std::collections::{BTreeSet, HashMap};
@@ -67,10 +67,9 @@ impl Lowered {
 /// The library's modules that it uses join `sources`.
 pub fn lower(source: &Program, sources: &mut Sources, options: &LowerOptions) -> Result<Lowered, Diagnostic> {
     let class_of_source = source.check(&CheckOptions::default())?.determinism;
-    let types = source.variable_types(&CheckOptions::default())?;
-    let mut flattener = Flattener::new(source, &types, options);
-    let additions = host::rewrite(source, &types, &mut flattener)?;
-    let (mut program, kernels) = link::link(source, &flattener, additions, sources)?;
+    let mut flattener = Flattener::new(source, options);
+    let additions = host::rewrite(source, &mut flattener)?;
+    let (mut program, kernels) = link::link(source, &flattener.build, additions, sources)?;
 
     let replaced = host::reaching_blocks(source);
     let is_root = |item: &Item| program.main.map_or(!replaced.contains(item), |main| *item == Item::Function(main));

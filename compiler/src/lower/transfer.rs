@@ -6,30 +6,23 @@
 
 use std::sync::Arc;
 
-use heddle_calculus::{BufferType, Extents, Permission, ScalarType, Space, Span, Type};
+use heddle_calculus::term::{Field, Form};
+use heddle_calculus::{Builtin, Extents, Permission, Prim, ScalarType, Space, Span, Type};
 
-use super::flatten::{Kind, extents_of};
-use super::text::{Line, Text, tuple};
+use super::build::forms::{self, buffer_type, tuple, upload};
+use super::build::{Builder, Expr};
+use super::kind::{Kind, extents_of};
 
 /// An array whose type has a constant length gets it back by being written out, up to this length.
 const LONGEST_WRITTEN_OUT: u32 = 4096;
 
-fn buffer(element: ScalarType) -> Type {
-    Type::Buffer(BufferType {
-        permission: Permission::Read,
-        space: Space::Global,
-        element,
-        extents: Extents::unknown(1),
-    })
-}
-
 fn table_types(kind: &Kind) -> Vec<Type> {
     match kind {
-        Kind::Scalar(ty) => vec![buffer(*ty)],
+        Kind::Scalar(ty) => vec![buffer_type(*ty)],
         Kind::Group(_, parts) => parts.iter().flat_map(table_types).collect(),
         Kind::Array(element, rank) => {
-            let extents = vec![buffer(ScalarType::I32); extents_of(*rank)];
-            [vec![buffer(ScalarType::I32), Type::I32, Type::I32], extents, table_types(element)].concat()
+            let extents = vec![buffer_type(ScalarType::I32); extents_of(*rank)];
+            [vec![buffer_type(ScalarType::I32), Type::I32, Type::I32], extents, table_types(element)].concat()
         }
     }
 }
@@ -55,51 +48,60 @@ pub fn written(ty: &Type) -> Type {
 }
 
 /// The name and the type of each part of a tuple or a struct.
-fn fields(ty: &Type) -> Vec<(String, &Type)> {
+fn fields(ty: &Type) -> Vec<(Field, &Type)> {
     match ty {
-        Type::Tuple(parts) => parts.iter().enumerate().map(|(at, ty)| (at.to_string(), ty)).collect(),
-        Type::Struct(it) => it.fields.iter().map(|(name, ty)| (name.clone(), ty)).collect(),
+        Type::Tuple(parts) => parts.iter().enumerate().map(|(position, ty)| (Field::Position(position), ty)).collect(),
+        Type::Struct(structure) => structure.fields.iter().map(|(name, ty)| (Field::Named(name.clone()), ty)).collect(),
         _ => Vec::new(),
     }
 }
 
-fn built(ty: &Type, parts: &[String]) -> String {
-    let Type::Struct(it) = ty else { return tuple(parts) };
-    let fields: Vec<_> = it.fields.iter().zip(parts).map(|((name, _), part)| format!("{name}: {part}")).collect();
-    format!("{} {{ {} }}", it.name, fields.join(", "))
+/// The tuple or the struct of type `ty` with these parts.
+fn assembled(ty: &Type, parts: Vec<Expr>) -> Expr {
+    match ty {
+        Type::Struct(ty) => Expr::of(Form::Struct { ty: ty.clone(), order: (0..parts.len()).collect() }, parts),
+        _ => tuple(parts),
+    }
 }
 
-/// The functions that have been written: for each, whether it uploads, its type and its name.
+fn builtin(builtin: Builtin, operands: impl IntoIterator<Item = Expr>) -> Expr {
+    Expr::of(Form::Builtin(builtin), operands)
+}
+
+/// Which of its two forms a value has.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Side {
+    Host,
+    Device,
+}
+
+/// The functions that have been built, each with the side that it takes a value to, and that value's type.
 #[derive(Default)]
-pub struct Transfers(Vec<(bool, Type, String)>);
+pub struct Transfers(Vec<(Side, Type, usize)>);
 
 impl Transfers {
-    /// The function from a value to its resident form, unless the two are the same.
-    pub fn upload(&mut self, text: &mut Text, ty: &Type, span: Span) -> Option<String> {
-        self.function(text, true, ty, span)
-    }
-
-    pub fn download(&mut self, text: &mut Text, ty: &Type, span: Span) -> Option<String> {
-        self.function(text, false, ty, span)
-    }
-
-    fn function(&mut self, text: &mut Text, uploads: bool, ty: &Type, span: Span) -> Option<String> {
-        let (ty, resident) = (written(ty), resident_type(&Kind::of(ty)?));
-        if let Some((.., name)) = self.0.iter().find(|it| it.0 == uploads && it.1 == ty) {
-            return Some(name.clone());
+    /// The function that gives a value the form of `side`, unless its two forms are the same.
+    pub fn to(&mut self, side: Side, ty: &Type, span: Span, build: &mut Builder) -> Option<usize> {
+        let resident = resident_type(&Kind::of(ty)?);
+        let ty = written(ty);
+        if let Some(&(.., function)) = self.0.iter().find(|known| known.0 == side && known.1 == ty) {
+            return Some(function);
         }
         if ty == resident {
             return None;
         }
-        let (name, param) = (text.name(if uploads { "to_device" } else { "to_host" }), text.name("value"));
-        let mut writer = Writer { text, span, lines: Vec::new() };
-        let (result, takes, gives) =
-            if uploads { (writer.up(&param, &ty), &ty, &resident) } else { (writer.down(&param, &ty), &resident, &ty) };
-        let mut lines = writer.lines;
-        lines.push(Line::Text { text: result, span, defines: Vec::new() });
-        text.function(format!("fn {name}({param}: {takes}) -> {}", attainable(gives)), span, lines);
-        self.0.push((uploads, ty, name.clone()));
-        Some(name)
+        let (name, takes, gives) = match side {
+            Side::Device => ("to_device", &ty, &resident),
+            Side::Host => ("to_host", &resident, &ty),
+        };
+        let function = build.begin_function(name);
+        let param = build.variable("value", takes.clone());
+        let mut writer = Writer { build, statements: Vec::new() };
+        let result = if side == Side::Device { writer.up(&param, &ty) } else { writer.down(&param, &ty) };
+        let body = forms::block(writer.statements, result).placed(span);
+        build.finish_function(function, &[param], attainable(gives), body);
+        self.0.push((side, ty, function));
+        Some(function)
     }
 }
 
@@ -125,127 +127,123 @@ pub fn written_out(extents: &Extents) -> Option<u32> {
     if let [Some(count)] = extents.0[..] { Some(count).filter(|it| *it <= LONGEST_WRITTEN_OUT) } else { None }
 }
 
-struct Writer<'t> {
-    text: &'t mut Text,
-    span: Span,
-    lines: Vec<Line>,
+struct Writer<'b> {
+    build: &'b mut Builder,
+    statements: Vec<Expr>,
 }
 
 impl Writer<'_> {
-    fn bind(&mut self, stem: &str, value: String) -> String {
-        let name = self.text.name(stem);
-        self.lines.push(Line::Text {
-            text: format!("let {name} = {value};"),
-            span: self.span,
-            defines: vec![name.clone()],
-        });
-        name
+    fn bind(&mut self, name: &str, value: Expr) -> Expr {
+        let variable = self.build.variable(name, value.ty().clone());
+        self.statements.push(self.build.definition(&variable, value));
+        variable
     }
 
     /// `[element for row in rows]`
-    fn each(&mut self, rows: &str, element: impl FnOnce(&mut Self, &str) -> String) -> String {
-        let row = self.text.name("row");
-        format!("[{} for {row} in {rows}]", element(self, &row))
+    fn each(&mut self, rows: &Expr, element: impl FnOnce(&mut Self, Expr) -> Expr) -> Expr {
+        let row = self.build.variable("row", Type::Unknown);
+        forms::each(&row, rows.clone(), element(self, row.clone()))
     }
 
-    fn up(&mut self, value: &str, ty: &Type) -> String {
+    /// `op` on `i32`, as a closure with these parameters.
+    fn operator(&mut self, op: Prim, params: [&str; 2]) -> Expr {
+        let operands = params.map(|name| self.build.variable(name, Type::I32));
+        forms::closure(&operands, Expr::prim(op, operands.clone()))
+    }
+
+    fn up(&mut self, value: &Expr, ty: &Type) -> Expr {
         match ty {
-            Type::Scalar(_) => value.to_owned(),
+            Type::Scalar(_) => value.clone(),
             Type::Array(element, extents) => {
-                let rank = extents.rank();
-                let cells = if rank == 1 { value.to_owned() } else { self.bind("cells", format!("flatten({value})")) };
-                let extents = (0..extents_of(rank)).map(|axis| format!("dim({value}, {axis})"));
-                tuple(
-                    &[format!("len({cells})")]
-                        .into_iter()
-                        .chain(extents)
-                        .chain(self.up_table(&cells, element))
-                        .collect::<Vec<_>>(),
-                )
+                let cells = match extents.rank() {
+                    1 => value.clone(),
+                    _ => self.bind("cells", builtin(Builtin::Flatten, [value.clone()])),
+                };
+                let mut parts = vec![cells.length()];
+                parts.extend((0..extents_of(extents.rank())).map(|axis| value.extent(axis)));
+                parts.extend(self.up_table(cells, element));
+                tuple(parts)
             }
-            _ => tuple(
-                &fields(ty).into_iter().map(|(field, ty)| self.up(&format!("{value}.{field}"), ty)).collect::<Vec<_>>(),
-            ),
+            _ => tuple(fields(ty).into_iter().map(|(field, ty)| self.up(&value.field(field), ty)).collect()),
         }
     }
 
-    fn up_table(&mut self, rows: &str, ty: &Type) -> Vec<String> {
-        match ty {
-            Type::Scalar(_) => vec![self.bind("column", format!("upload({rows})"))],
-            Type::Array(element, extents) => {
-                let given = self.bind("rows", rows.to_owned());
-                let flattened = self.each(&given, |_, row| format!("flatten({row})"));
-                let rows = if extents.rank() == 1 { given.clone() } else { self.bind("rows", flattened) };
-                let lengths = self.each(&rows, |_, row| format!("len({row})"));
-                let (lengths, cells) = (self.bind("lengths", lengths), self.bind("cells", format!("flatten({rows})")));
-                let offsets = self.bind("offsets", format!("upload(scan(|a, b| a + b, 0, concat({lengths}, [0])))"));
-                let mut texts = vec![offsets, format!("reduce(max, 0, {lengths})"), format!("len({cells})")];
-                for axis in 0..extents_of(extents.rank()) {
-                    texts.push(format!("upload({})", self.each(&given, |_, row| format!("dim({row}, {axis})"))));
-                }
-                [texts, self.up_table(&cells, element)].concat()
-            }
-            _ => {
-                let rows = self.bind("rows", rows.to_owned());
-                let columns = fields(ty).into_iter().flat_map(|(field, ty)| {
-                    let column = self.each(&rows, |_, row| format!("{row}.{field}"));
-                    self.up_table(&column, ty)
-                });
-                columns.collect()
-            }
+    fn up_table(&mut self, rows: Expr, ty: &Type) -> Vec<Expr> {
+        if let Type::Scalar(element) = ty {
+            return vec![self.bind("column", upload(*element, rows))];
         }
+        let given = self.bind("rows", rows);
+        let Type::Array(element, extents) = ty else {
+            let columns = fields(ty).into_iter().flat_map(|(field, ty)| {
+                let column = self.each(&given, |_, row| row.field(field));
+                self.up_table(column, ty)
+            });
+            return columns.collect();
+        };
+        let mut rows = given.clone();
+        if extents.rank() > 1 {
+            let flattened = self.each(&given, |_, row| builtin(Builtin::Flatten, [row]));
+            rows = self.bind("rows", flattened);
+        }
+        let lengths = self.each(&rows, |_, row| row.length());
+        let lengths = self.bind("lengths", lengths);
+        let cells = self.bind("cells", builtin(Builtin::Flatten, [rows]));
+        let with_end = builtin(Builtin::Concat, [lengths.clone(), forms::list(Type::I32, [0.into()])]);
+        let offsets = builtin(Builtin::Scan, [self.operator(Prim::Add, ["a", "b"]), 0.into(), with_end]);
+        let offsets = self.bind("offsets", upload(ScalarType::I32, offsets));
+        let longest = builtin(Builtin::Reduce, [self.operator(Prim::Max, ["x", "x"]), 0.into(), lengths]);
+        let mut parts = vec![offsets, longest, cells.length()];
+        for axis in 0..extents_of(extents.rank()) {
+            parts.push(upload(ScalarType::I32, self.each(&given, |_, row| row.extent(axis))));
+        }
+        parts.extend(self.up_table(cells, element));
+        parts
     }
 
-    fn down(&mut self, value: &str, ty: &Type) -> String {
+    fn down(&mut self, value: &Expr, ty: &Type) -> Expr {
+        let mut parts = (0..).map(|position| value.field(Field::Position(position)));
         match ty {
-            Type::Scalar(_) => value.to_owned(),
+            Type::Scalar(_) => value.clone(),
             Type::Array(element, extents) => {
-                let mut parts = (0..).map(|at| format!("{value}.{at}"));
                 let counts: Vec<_> = parts.by_ref().take(1 + extents_of(extents.rank())).collect();
                 let cells = self.down_table(&counts[0], element, &mut parts);
                 self.shaped(&cells, &counts[1..], element, extents)
             }
-            _ => {
-                let parts =
-                    fields(ty).into_iter().enumerate().map(|(at, (_, ty))| self.down(&format!("{value}.{at}"), ty));
-                built(ty, &parts.collect::<Vec<_>>())
-            }
+            _ => assembled(ty, fields(ty).into_iter().zip(parts).map(|((_, ty), part)| self.down(&part, ty)).collect()),
         }
     }
 
-    /// The name of an array with the `count` elements of the table that the next `parts` hold.
-    fn down_table(&mut self, count: &str, ty: &Type, parts: &mut dyn Iterator<Item = String>) -> String {
-        let mut next = || parts.next().unwrap_or_default();
-        let all = format!("0..{count}");
+    /// A variable with the `count` elements of the table that the next `parts` hold.
+    fn down_table(&mut self, count: &Expr, ty: &Type, parts: &mut dyn Iterator<Item = Expr>) -> Expr {
+        let mut next = || parts.next().expect("a tuple can be asked for any part");
+        let all = builtin(Builtin::Range, [0.into(), count.clone()]);
         let value = match ty {
-            Type::Scalar(_) => format!("download({})", next()),
+            Type::Scalar(_) => next().download(),
             Type::Array(element, extents) => {
-                let (offsets, _, total) = (self.bind("offsets", format!("download({})", next())), next(), next());
-                let sizes: Vec<_> = (0..extents_of(extents.rank()))
-                    .map(|_| self.bind("extents", format!("download({})", next())))
-                    .collect();
+                let [offsets, _longest, total] = [next(), next(), next()];
+                let offsets = self.bind("offsets", offsets.download());
+                let sizes: Vec<_> =
+                    (0..extents_of(extents.rank())).map(|_| self.bind("extents", next().download())).collect();
                 let cells = self.down_table(&total, element, parts);
-                let rows = format!(
-                    "partition({cells}, {})",
-                    self.each(&all, |_, i| format!("{offsets}[{i} + 1] - {offsets}[{i}]"))
-                );
+                let lengths = self.each(&all, |_, row| offsets.at(&row + 1) - offsets.at(row));
+                let rows = builtin(Builtin::Partition, [cells, lengths]);
                 if *extents == Extents::unknown(1) {
                     rows
                 } else {
                     let rows = self.bind("rows", rows);
-                    self.each(&all, |this, i| {
-                        let sizes: Vec<_> = sizes.iter().map(|it| format!("{it}[{i}]")).collect();
-                        this.shaped(&format!("{rows}[{i}]"), &sizes, element, extents)
+                    self.each(&all, |this, row| {
+                        let sizes: Vec<_> = sizes.iter().map(|size| size.at(&row)).collect();
+                        this.shaped(&rows.at(row), &sizes, element, extents)
                     })
                 }
             }
             _ => {
                 let columns: Vec<_> = fields(ty).into_iter().map(|(_, ty)| self.down_table(count, ty, parts)).collect();
                 match ty {
-                    Type::Tuple(_) if columns.len() > 1 => format!("zip({})", columns.join(", ")),
-                    _ => self.each(&all, |_, i| {
-                        built(ty, &columns.iter().map(|it| format!("{it}[{i}]")).collect::<Vec<_>>())
-                    }),
+                    Type::Tuple(_) if columns.len() > 1 => builtin(Builtin::Zip, columns),
+                    _ => {
+                        self.each(&all, |_, row| assembled(ty, columns.iter().map(|column| column.at(&row)).collect()))
+                    }
                 }
             }
         };
@@ -253,20 +251,26 @@ impl Writer<'_> {
     }
 
     /// The array of these extents with these cells.
-    fn shaped(&mut self, cells: &str, sizes: &[String], element: &Type, extents: &Extents) -> String {
-        let [i, j, k, grid] = ["i", "j", "k", "grid"].map(|it| self.text.name(it));
-        match (sizes, written_out(extents)) {
-            ([], Some(count @ 1..)) => {
-                format!("[{}]", (0..count).map(|at| format!("{cells}[{at}]")).collect::<Vec<_>>().join(", "))
+    fn shaped(&mut self, cells: &Expr, sizes: &[Expr], element: &Type, extents: &Extents) -> Expr {
+        let [i, j, k] = ["i", "j", "k"].map(|name| self.build.variable(name, Type::I32));
+        match (sizes, written_out(extents), element) {
+            ([], Some(count), _) => forms::list(element.clone(), (0..count as i32).map(|index| cells.at(index))),
+            ([rows, columns], ..) => {
+                let cell = forms::closure(&[i.clone(), j.clone()], cells.at(i * columns + j));
+                builtin(Builtin::Tabulate2, [rows.clone(), columns.clone(), cell])
             }
-            ([], Some(_)) => "[]".to_owned(),
-            ([rows, columns], _) => format!("tabulate2({rows}, {columns}, |{i}, {j}| {cells}[{i} * {columns} + {j}])"),
             // Only a buffer can be given three dimensions, and only data files have them, so the cells are scalars.
-            ([a, b, c], _) => format!(
-                "{{ let {grid} = alloc host [{element}; {a}, {b}, {c}]; for {i} in 0..{a} {{ for {j} in 0..{b} {{ for {k} in 0..{c} \
-                 {{ {grid}[{i}, {j}, {k}] = {cells}[({i} * {b} + {j}) * {c} + {k}]; }} }} }} download({grid}) }}"
-            ),
-            _ => cells.to_owned(),
+            ([_, rows, columns], _, &Type::Scalar(element)) => {
+                let grid = self.build.variable("grid", Type::Unknown);
+                let cell = cells.at((&i * rows + &j) * columns + &k);
+                let mut fill = Expr::of(Form::Store, [grid.clone(), i.clone(), j.clone(), k.clone(), cell]);
+                for (counter, size) in [i, j, k].iter().zip(sizes).rev() {
+                    fill = forms::count(counter, [0.into(), size.clone(), 1.into()], vec![fill]);
+                }
+                let form = Form::Alloc { permission: Permission::Mut, space: Space::Host, element };
+                forms::block(vec![forms::bind(&grid, Expr::of(form, sizes.to_vec())), fill], grid.download())
+            }
+            _ => cells.clone(),
         }
     }
 }

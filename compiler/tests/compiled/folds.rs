@@ -20,12 +20,13 @@ const ITEMS: &str = "
     fn power(a: i32, b: i32) -> i32 { if b <= 0 { a } else { power(a * 3 % 101, b - 1) } }
     fn none() -> [i32] { [] }";
 
-const ASSOCIATIVE: [Case; 14] = [
+const ASSOCIATIVE: [Case; 15] = [
     ["i32", "a + b", "7", "i % 9 - 4"],
     ["i64", "a + b", "0", "if i % 2 == 0 { i64::MAX - 99 } else { 99 - i64::MAX }"],
     ["i32", "a * b", "1", "if i == 0 { 0 } else { 1000 }"],
     ["i32", "if b != 0 { b } else { a }", "5", "i % 7 / 6 * i"],
     ["i32", "gcd(a, b)", "0", "(i % 5 + 1) * 84"],
+    ["i32", "{ if a == 0 { return b; } gcd(a, b) }", "0", "(i % 5 + 1) * 84"],
     ["i32", "a * b % 10007", "1", "i + 2"],
     ["i32", "STATES[a][b]", "0", "i * i % 3"],
     ["u32", "a * b", "3", "2 * i as u32 + 1"],

@@ -5,10 +5,11 @@ use std::rc::Rc;
 use heddle_calculus::term::{Form, Pattern, Slot, Term};
 use heddle_calculus::{Builtin, ScalarType, Type, Value};
 
-use super::value::{Array, Atom, Cells, Kind, NATURALS, Table, Val};
+use super::value::{Array, Atom, Cells, NATURALS, Table, Val};
 use super::variables::{assigned, returns};
 use super::{Flattened, Flattener};
-use crate::lower::text::buffer_type;
+use crate::lower::build::forms;
+use crate::lower::kind::Kind;
 
 /// A longer list of the host's scalars is uploaded, and not searched by each thread.
 const LONGEST_LISTED: usize = 8;
@@ -27,19 +28,18 @@ pub fn integers(array: &Val) -> Val {
 impl Flattener<'_> {
     pub(super) fn literal_array(&mut self, declared: Option<Kind>, items: Vec<Val>) -> Flattened {
         if items.is_empty() {
-            return Ok(Array::listed(declared.unwrap_or_else(|| Val::never().kind()), items).into());
+            return Ok(Array::listed(declared.unwrap_or(Kind::NEVER), items).into());
         }
         let items = self.pool(&items.into_iter().map(|it| (self.space, it)).collect::<Vec<_>>())?;
         let rows: Vec<_> = items.iter().map(Val::atoms).collect();
         if items.len() <= LONGEST_LISTED || rows.iter().flatten().any(|it| it.on_host().is_none()) {
             return Ok(Array::listed(items[0].kind(), items).into());
         }
-        let space = self.new_space(items.len().to_string(), None);
-        let columns = rows[0].iter().enumerate().map(|(at, first)| {
-            let texts: Vec<_> = rows.iter().filter_map(|row| row[at].on_host()).collect();
-            let [buffer] =
-                self.host_let([("listed", &buffer_type(first.ty))], &format!("upload([{}])", texts.join(", ")));
-            Atom::column(first.ty, &buffer, space)
+        let space = self.new_space(items.len() as i32, None);
+        let columns = rows[0].iter().enumerate().map(|(position, first)| {
+            let column =
+                forms::list(Type::Scalar(first.ty), rows.iter().filter_map(|row| row[position].on_host().cloned()));
+            Atom::column(&self.host_let("listed", forms::upload(first.ty, column)), space)
         });
         let element = items[0].with_atoms(columns.collect::<Vec<_>>());
         Ok(self.whole(space, element))
@@ -51,9 +51,9 @@ impl Flattener<'_> {
                 let (start, end) = (start.atom(), end.atom());
                 let len =
                     match start.known().zip(end.known()).and_then(|(start, end)| end.max(start).checked_sub(start)) {
-                        Some(len) => Atom::count(len),
-                        _ if start.is("0") => Atom::arithmetic("max($0, 0)", &[end]),
-                        _ => Atom::arithmetic("max($0, $1) - $0", &[start, end]),
+                        Some(len) => Atom::host(len),
+                        _ if start.known() == Some(0) => Atom::formula([end], |[end]| end.greater(0)),
+                        _ => Atom::formula([start, end], |[start, end]| start.greater(end) - start),
                     };
                 let naturals = Table { space: NATURALS, element: Atom::index(NATURALS).into() };
                 Ok(Array::window(Rc::new(naturals), start.clone(), len).into())
@@ -94,7 +94,7 @@ impl Flattener<'_> {
     pub(super) fn zip(&mut self, operands: &[Val]) -> Flattened {
         let arrays: Vec<_> = operands.iter().map(Val::array).collect();
         for array in arrays.iter().filter(|it| it.len != arrays[0].len) {
-            self.statement("assert($0 == $1);", &[&arrays[0].len, &array.len])?;
+            self.statement([&arrays[0].len, &array.len], |[first, own]| forms::assert(first.equals(own)))?;
         }
         // Joining the level of an operand keeps that operand's elements in registers.
         let made_here = arrays.iter().rfind(|it| it.tiles == Some(self.space) && self.confined.is_none());
@@ -120,9 +120,7 @@ impl Flattener<'_> {
 
     /// A comprehension as the loop `for x in source { if filter { made = concat(made, [element]); } }`.
     pub(super) fn in_order(&mut self, term: &Term, source: &Val) -> Flattened {
-        let (Form::Comprehension(parts), Some(Type::Array(element, _))) =
-            (&term.form, self.types.terms.get(&term.span))
-        else {
+        let (Form::Comprehension(parts), Type::Array(element, _)) = (&term.form, &term.ty) else {
             return Err(self.mismatch());
         };
         let [each, made, counter] = [0, 1, 2].map(|it| Slot(usize::MAX - 3 * self.terms_visited - it));

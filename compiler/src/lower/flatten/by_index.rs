@@ -1,23 +1,23 @@
 //! `reduce_by_index`. The targets of all the instances are numbered in one run, so one method serves them all.
 
-use heddle_calculus::{Permission, Prim, ScalarType};
+use heddle_calculus::{Permission, Prim, Scalar, ScalarType, Type};
 
 use super::arrays::integers;
-use super::emit::Effect;
 use super::folds::{Fold, neutral};
 use super::laws::Operator;
-use super::levels::{Level, between};
-use super::segmented::accumulation_name;
-use super::value::{Atom, SpaceId, Table, Val};
+use super::levels::between;
+use super::value::{Atom, Level, SpaceId, Table, Val};
 use super::{Flattened, Flattener};
-use crate::lower::Reduction;
+use crate::lower::build::Expr;
+use crate::lower::build::forms::{self, buffer_type};
+use crate::lower::options::Reduction;
 
 /// `auto` takes private copies once there are this many pairs for each target.
-const PAIRS_FOR_A_PRIVATE_CELL: u32 = 32;
+const PAIRS_FOR_A_PRIVATE_CELL: i32 = 32;
 /// With more targets, collisions cost less than the copies do.
-const MOST_CROWDED_CELLS: u32 = 1024;
+const MOST_CROWDED_CELLS: i32 = 1024;
 /// Signed values whose [weights](weight) sum to no more than twice this overflow in no order.
-const HALF_OF_THE_ROOM: i32 = i32::MAX / 2;
+const HALF_OF_THE_ROOM: Scalar = Scalar::I64(i32::MAX as i64 / 2);
 
 /// The pairs of a `reduce_by_index`, which are the instances of `space`.
 struct Pairs {
@@ -27,9 +27,12 @@ struct Pairs {
     value: Val,
 }
 
-/// The text of an `i64` that is at least the magnitude of `$0`, in units of which its type holds `i32::MAX`.
-fn weight(ty: ScalarType) -> &'static str {
-    if ty == ScalarType::I32 { "abs(($0) as i64)" } else { "(max($0, !$0) >> 32) + 1" }
+/// An `i64` that is at least the magnitude of a signed value, in units of which its type holds `i32::MAX`.
+fn weight(value: Expr) -> Expr {
+    match value.scalar_type() {
+        ScalarType::I32 => Expr::prim(Prim::Abs, [value.cast(ScalarType::I64)]),
+        _ => (value.greater(!&value) >> 32) + Scalar::I64(1),
+    }
 }
 
 impl Flattener<'_> {
@@ -38,12 +41,12 @@ impl Flattener<'_> {
         let unit = &self.as_operand(op, unit);
         let operator = self.operator(op, unit);
         self.unconfined()?;
-        self.statement("assert($0 >= 0);", &[count.atom()])?;
+        self.statement([count.atom()], |[count]| forms::assert(count.at_least(0)))?;
         let targets = self.expand(count.atom())?;
         let zipped = self.zip(&[integers(indices), Val::Array(values.array().holding(&unit.kind()))])?;
         let level = self.enter(zipped.array())?;
         let [index, value] = level.element.parts() else { unreachable!("two arrays were zipped") };
-        self.within(level.space, |this| this.statement("assert(0 <= $0 && $0 < $1);", &[index.atom(), count.atom()]))?;
+        self.within(level.space, |this| this.assert_inside(index.atom(), count.atom()))?;
         let key = targets.start.plus(index.atom()).named("keys");
         let pairs = Pairs { space: level.space, key, value: value.clone() };
         let element = match &operator.accumulations {
@@ -91,8 +94,8 @@ impl Flattener<'_> {
             let danger = self.new_flag("danger");
             self.within(targets.space, |this| {
                 for unit in risky.iter().map(|&at| &units[at]) {
-                    let test = format!("{} + {excess}[$1] > {HALF_OF_THE_ROOM}", weight(unit.ty));
-                    this.raise_if(&danger, &test, &[unit, &Atom::index(targets.space)])?;
+                    let [unit, target] = this.exprs([unit, &Atom::index(targets.space)])?;
+                    this.raise_if((weight(unit) + excess.at(target)).above(HALF_OF_THE_ROOM), &danger)?;
                 }
                 this.name_kernel("test_magnitudes")
             })?;
@@ -111,11 +114,13 @@ impl Flattener<'_> {
 
     /// All the values that weigh no more than their even share of half the room stay within that half together. Any other
     /// adds its weight to the `excess` of its target, which must stay within the other half.
-    fn weigh(&mut self, value: &Atom, key: &Atom, excess: &str) -> Flattened<()> {
-        let weight = self.define(ScalarType::I64, weight(value.ty), &[value], Effect::None)?.named("weight");
-        let is_large = format!("$0 * {} as i64 > {HALF_OF_THE_ROOM}", self.count());
-        self.statement(&format!("if {is_large} {{ accum_add({excess}[$1], $0); }}"), &[&weight, key])?;
-        self.kernel().map(|kernel| kernel.writes.push((excess.to_owned(), Permission::Mut)))
+    fn weigh(&mut self, value: &Atom, key: &Atom, excess: &Expr) -> Flattened<()> {
+        let weight = self.define([value], |[value]| weight(value))?.named("weight");
+        let pairs = self.count().cast(ScalarType::I64);
+        self.statement([&weight, key], |[weight, key]| {
+            forms::when((&weight * pairs).above(HALF_OF_THE_ROOM), forms::accumulate(Prim::Add, excess, &key, &weight))
+        })?;
+        self.may_write(excess, Permission::Mut)
     }
 
     /// Combines each scalar of the pairs' values into a column over the targets.
@@ -129,46 +134,54 @@ impl Flattener<'_> {
         let mut columns = Vec::new();
         let mut calls = Vec::new();
         for ((&op, neutral), value) in ops.iter().zip(neutrals).zip(&value.atoms()) {
-            let name = accumulation_name(op);
-            let ty = value.ty;
             let totals = self.accumulators(neutral, targets.space)?;
-            columns.push(Atom::column(ty, &totals, targets.space));
+            columns.push(Atom::column(&totals, targets.space));
             if self.options.reduction == Reduction::Direct {
                 self.name_kernel("accumulate")?;
-                self.kernel()?.writes.push((totals.clone(), Permission::Mut));
-                self.statement(&format!("accum_{name}({totals}[$0], $1);"), &[key, value])?;
-                continue;
+                self.may_write(&totals, Permission::Mut)?;
+                self.statement([key, value], |[key, value]| forms::accumulate(op, &totals, &key, &value))?;
+            } else {
+                let arguments = [totals, self.column(key)?, self.column(value)?, self.expr(neutral)?];
+                calls.push(self.accumulate_by_library(op, value.ty, arguments.each_ref()));
             }
-            let keys = self.column(key)?;
-            let values = self.column(value)?;
-            let neutral = self.text_of(neutral)?;
-            self.text.uses(format!("accumulate/{name}/{ty}"));
-            let by = |method| format!("accumulate_{method}_{name}_{ty}({totals}, {keys}, {values}, {neutral});");
-            let is_crowded =
-                format!("len({totals}) <= min(len({keys}) / {PAIRS_FOR_A_PRIVATE_CELL}, {MOST_CROWDED_CELLS})");
-            let call = match self.options.reduction {
-                Reduction::Private => by("private"),
-                Reduction::Partition => by("partitioned"),
-                _ => format!("if {is_crowded} {{ {} }} else {{ {} }}", by("private"), by("direct")),
-            };
-            calls.push(self.line(call, &[]));
         }
         self.close()?;
-        self.host_scope().lines.extend(calls);
+        calls.into_iter().for_each(|call| self.emit_on_host(call));
         Ok(columns)
+    }
+
+    /// The host's call of `std/accumulate` on the totals, the keys, the values and the neutral element.
+    fn accumulate_by_library(&mut self, op: Prim, ty: ScalarType, arguments: [&Expr; 4]) -> Expr {
+        let op = forms::accumulation(op).name().trim_start_matches("accum_");
+        let module = format!("accumulate/{op}/{ty}");
+        let mut by = |method| {
+            self.build.call_library(&module, &format!("accumulate_{method}_{op}_{ty}"), Type::unit(), &arguments)
+        };
+        match self.options.reduction {
+            Reduction::Private => by("private"),
+            Reduction::Partition => by("partitioned"),
+            _ => {
+                let [totals, keys, ..] = arguments;
+                let is_crowded =
+                    totals.length().at_most((keys.length() / PAIRS_FOR_A_PRIVATE_CELL).lesser(MOST_CROWDED_CELLS));
+                let [private, direct] = ["private", "direct"].map(|method| forms::statements(vec![by(method)]));
+                is_crowded.choose(private, direct)
+            }
+        }
     }
 
     /// The current instances' values as a level below the targets, each target's in their first order.
     fn sort_by_key(&mut self, targets: &Level, key: &Atom, value: &Val) -> Flattened<Level> {
-        let (keys, pairs) = (self.column(key)?, Table { space: self.space, element: value.clone() });
+        let keys = self.column(key)?;
+        let pairs = Table { space: self.space, element: value.clone() };
         self.close()?;
-        self.text.uses("sort");
-        let grouped = format!("group_by_key({keys}, {})", self.spaces[targets.space].count);
-        let [order, offsets] = self.host_let([("order", "global [i32]"), ("offsets", "global [i32]")], &grouped);
-        let position = Atom::load(format!("{order}[$0]"), &[&Atom::index(self.spaces.len())]);
-        let space =
-            self.new_space(self.count(), Some((targets.space, Atom::load(format!("{keys}[$0]"), &[&position]))));
-        let (start, len) = between(&offsets, &Atom::index(targets.space), &Atom::count(1));
+        let results = ["order", "offsets"].map(|name| (name, buffer_type(ScalarType::I32)));
+        let bound = self.spaces[targets.space].count.clone();
+        let [order, offsets] = self.host_call(results, ("sort", "group_by_key"), &[&keys, &bound]);
+        let position = Atom::load([&Atom::index(self.spaces.len())], |[index]| order.at(index));
+        let target = Atom::load([&position], |[position]| keys.at(position));
+        let space = self.new_space(self.count(), Some((targets.space, target)));
+        let (start, len) = between(&offsets, &Atom::index(targets.space), &Atom::host(1));
         self.spaces[space].offsets = Some(offsets);
         let element = self.within(space, |this| this.gather(&pairs, &position))?;
         Ok(Level { outer: targets.space, space, start, len, element })

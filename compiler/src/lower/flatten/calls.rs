@@ -4,14 +4,15 @@
 use std::sync::LazyLock;
 
 use heddle_calculus::term::{Body, Term};
-use heddle_calculus::{Code, Prim, Program, Settings, Sources};
+use heddle_calculus::{Code, Prim, Program, Settings, Sources, Type};
 
-use super::emit::Effect;
 use super::guess::untrapping;
-use super::value::{Head, Kind, Origin, ROOT, Val};
+use super::value::{ROOT, Val};
 use super::variables::returns;
-use super::{Flattened, Flattener, Frame, Returns, Scope, Stop, reached};
-use crate::lower::text::several;
+use super::{Flattened, Flattener, Frame, Outlined, Scope, Stop, reached};
+use crate::lower::build::forms::{self, several};
+use crate::lower::build::{Builder, Expr};
+use crate::lower::kind::{Head, Kind, Origin};
 
 /// How often a function may be inside itself with other closures each time.
 const MOST_SPECIALISATIONS: usize = 24;
@@ -20,12 +21,6 @@ static PRELUDE: LazyLock<Program> = LazyLock::new(|| {
     let text = include_str!("prelude.hed");
     Program::from_text(&mut Sources::default(), text, &Settings::default()).expect("the prelude parses")
 });
-
-pub struct Outlined {
-    call: (Head, Kind),
-    is_root: bool,
-    name: String,
-}
 
 /// The code of a function or a closure, and the program that it is in.
 pub fn body_of<'p>(source: &'p Program, head: &Head) -> Option<(Origin, &'p Body)> {
@@ -77,27 +72,27 @@ impl<'p> Flattener<'p> {
         let result = result
             .ok_or_else(|| self.refuse(Code::StaticCallee, "tell which function this recursion gives", advice))?;
         let is_root = self.space == ROOT;
-        let name = match self.outlined.iter().find(|it| it.call == call && it.is_root == is_root) {
-            Some(known) => known.name.clone(),
+        let function = match self.outlined.iter().find(|known| known.call == call && known.is_root == is_root) {
+            Some(known) => known.function,
             None => {
-                let name = self.text.name(&function.name);
-                self.outlined.push(Outlined { call: call.clone(), is_root, name: name.clone() });
+                let function = self.build.begin_function(&function.name);
+                self.outlined.push(Outlined { call: call.clone(), is_root, function });
                 let callers = std::mem::take(&mut self.frames);
-                self.define_function(&name, &call.1, Some(&result), |this, it| this.inline(head, &[], it.parts()))?;
+                self.define_function(function, &call.1, Some(&result), |this, given| {
+                    this.inline(head, &[], given.parts())
+                })?;
                 self.frames = callers;
-                name
+                function
             }
         };
-        self.call_function(&name, &arguments, &result)
+        self.call_function(function, &arguments, &result)
     }
 
     pub(super) fn accumulate(&mut self, op: Prim, arguments: &[Val]) -> Flattened {
-        let operands = [arguments[0].atom(), arguments[1].atom()];
-        if op == Prim::Add && operands[0].is("0") {
+        if op == Prim::Add && arguments[0].atom().known() == Some(0) {
             return Ok(arguments[1].clone());
         }
-        let ty = operands[0].ty;
-        Ok(self.define(ty, &untrapping(op, ty), &operands, Effect::None)?.into())
+        Ok(self.define([arguments[0].atom(), arguments[1].atom()], |operands| untrapping(op, &operands))?.into())
     }
 
     fn inline(&mut self, head: &Head, captured: &[Val], arguments: &[Val]) -> Flattened {
@@ -112,23 +107,8 @@ impl<'p> Flattener<'p> {
             ));
         }
         let call = Some((head.clone(), Val::tuple(arguments.to_vec()).kind()));
-        let (slots, returns) = (Default::default(), Returns::Split(Vec::new()));
-        let types: &[_] = match *head {
-            Head::Function(Origin::Source, index) => &self.types.functions[index],
-            Head::Lambda(index) => &self.types.lambdas[index],
-            _ => &[],
-        };
         let result = body.result.as_ref().filter(|_| origin == Origin::Source).and_then(Kind::of);
-        self.frames.push(Frame {
-            origin,
-            call,
-            locals: &body.locals,
-            types,
-            result,
-            slots,
-            returns,
-            loops: Vec::new(),
-        });
+        self.frames.push(Frame { call, result, ..Frame::new(origin, &body.locals) });
         if let Head::Lambda(index) = *head {
             self.program.lambdas[index].captures.iter().zip(captured).for_each(|(it, value)| self.set(it.1, value));
         }
@@ -150,52 +130,64 @@ impl<'p> Flattener<'p> {
         self.natively_or(self.branch_reductions(), &|this| this.native_body(body), &|this| this.split_body(body))
     }
 
-    /// Writes a host function for a space like the current one, and gives the kind of its result.
+    /// Builds a host function for a space like the current one, and gives the kind of its result.
     pub(super) fn define_function(
         &mut self,
-        name: &str,
+        function: usize,
         takes: &Kind,
         gives: Option<&Kind>,
         body: impl FnOnce(&mut Self, Val) -> Flattened,
     ) -> Flattened<Kind> {
         self.close()?;
-        let (caller, outer, span) = (std::mem::replace(&mut self.host, vec![Scope::default()]), self.space, self.span);
+        let caller = std::mem::replace(&mut self.host, vec![Scope::default()]);
+        let outer = self.space;
+        let span = self.span;
         let mut params = Vec::new();
         if outer != ROOT {
-            let count = self.import_count("instances", &mut params);
+            let count = self.import_variable("instances", Type::I32, &mut params);
             self.space = self.new_space(count, None);
         }
-        let (space, (names, arguments)) = (self.space, self.import(takes, "given"));
-        params.extend(names);
+        let space = self.space;
+        let (variables, arguments) = self.import(takes, "given");
+        params.extend(variables);
         self.defining += 1;
         let result = reached(body(self, arguments))?.or(gives.map(Kind::filler)).ok_or(Stop::Exited)?;
-        (self.defining, self.space, self.span) = (self.defining - 1, space, span);
-        let (kind, texts) = (result.kind(), self.export(&result)?);
-        if gives.is_some_and(|it| *it != kind) {
+        self.defining -= 1;
+        self.space = space;
+        self.span = span;
+        let kind = result.kind();
+        let results = self.export(&result)?;
+        if gives.is_some_and(|gives| *gives != kind) {
             return Err(self.mismatch());
         }
         self.close()?;
-        let types: Vec<_> = self.import(&kind, "result").0.into_iter().map(|it| it.1).collect();
-        let nothing =
-            types.iter().map(|ty| ty.strip_suffix(']').map_or("0".to_owned(), |ty| format!("alloc {ty}; 0]")));
-        let nothing = format!("if {} == 0 {{ return {}; }}", self.count(), several(&nothing.collect::<Vec<_>>()));
-        let mut lines = Vec::from_iter((outer != ROOT).then(|| self.line(nothing, &[])));
-        lines.extend(std::mem::replace(&mut self.host, caller).swap_remove(0).lines);
-        lines.push(self.line(several(&texts), &[]));
-        let params: Vec<_> = params.iter().map(|(name, ty)| format!("{name}: {ty}")).collect();
-        self.text.function(format!("fn {name}({}) -> {}", params.join(", "), several(&types)), span, lines);
+        let mut statements = std::mem::replace(&mut self.host, caller).swap_remove(0).statements;
+        if outer != ROOT {
+            // A recursion ends where no instance is left.
+            let nothing = results.iter().map(|result| match result.ty() {
+                Type::Buffer(buffer) => forms::alloc(buffer.element, &0.into()),
+                _ => 0.into(),
+            });
+            statements.insert(0, forms::when(self.count().equals(0), forms::give_back(several(nothing.collect()))));
+        }
+        let results = several(results);
+        self.build.finish_function(
+            function,
+            &params,
+            results.ty().clone(),
+            forms::block(statements, results).placed(span),
+        );
         self.space = outer;
         Ok(kind)
     }
 
-    pub(super) fn call_function(&mut self, name: &str, arguments: &Val, gives: &Kind) -> Flattened {
-        let mut texts = Vec::from_iter((self.space != ROOT).then(|| self.count()));
-        texts.extend(self.export(arguments)?);
+    pub(super) fn call_function(&mut self, function: usize, arguments: &Val, gives: &Kind) -> Flattened {
+        let mut passed: Vec<Expr> = if self.space == ROOT { Vec::new() } else { vec![self.count()] };
+        passed.extend(self.export(arguments)?);
         self.close()?;
-        let (names, result) = self.import(gives, "result");
-        let names: Vec<_> = names.into_iter().map(|it| it.0).collect();
-        let line = self.line(format!("let {} = {name}({});", several(&names), texts.join(", ")), &[]);
-        self.host_scope().lines.push(line);
+        let (variables, result) = self.import(gives, "result");
+        let variables = several(variables);
+        self.emit_on_host(forms::bind(&variables, Builder::call(function, variables.ty().clone(), passed)));
         Ok(result)
     }
 }

@@ -14,13 +14,13 @@
 
 use std::rc::Rc;
 
-use heddle_calculus::{Permission, ScalarType};
+use heddle_calculus::{Permission, Prim, Scalar, ScalarType};
 
-use super::emit::Effect;
 use super::laws::Operator;
-use super::levels::Level;
-use super::value::{Array, Atom, Head, ROOT, Table, Val};
+use super::value::{Array, Atom, Level, ROOT, Table, Val};
 use super::{Action, Flattened, Flattener, Reductions, Stop};
+use crate::lower::build::{Expr, forms};
+use crate::lower::kind::Head;
 
 /// The prefixes of each segment of a level, as they are being found.
 struct Prefixes<'a> {
@@ -28,27 +28,26 @@ struct Prefixes<'a> {
     unit: &'a Val,
     level: &'a Level,
     /// One for each scalar of a prefix.
-    buffers: Vec<String>,
+    buffers: Vec<Expr>,
 }
 
 impl Prefixes<'_> {
     /// What the buffers hold for each element.
     fn table(&self) -> Table {
         let space = self.level.space;
-        let atoms = self.unit.atoms();
-        let columns = atoms.iter().zip(&self.buffers).map(|(atom, buffer)| Atom::column(atom.ty, buffer, space));
+        let columns = self.buffers.iter().map(|buffer| Atom::column(buffer, space));
         Table { space, element: self.unit.with_atoms(columns) }
     }
 }
 
 impl<'p> Flattener<'p> {
-    /// With the name of the kernel that does the most of it.
+    /// With the number of the kernel that does the most of it.
     pub(super) fn checked_reduce(
         &mut self,
         operator: &Operator,
         unit: &Val,
         elements: &Rc<Array>,
-    ) -> Flattened<(Val, Option<String>)> {
+    ) -> Flattened<(Val, Option<usize>)> {
         let level = self.enter(elements)?;
         let mut arguments = vec![operator.function.clone(), unit.clone(), level.array(level.element.clone()).into()];
         if !self.applies_in_thread(&operator.function, &level)? {
@@ -70,8 +69,8 @@ impl<'p> Flattener<'p> {
         Ok(level.array(self.prefixes(operator, unit, &level)?.0).into())
     }
 
-    /// Each element's prefix, and the name of the kernel that stores the guess.
-    fn prefixes(&mut self, operator: &Operator, unit: &Val, level: &Level) -> Flattened<(Val, Option<String>)> {
+    /// Each element's prefix, and the number of the kernel that stores the guess.
+    fn prefixes(&mut self, operator: &Operator, unit: &Val, level: &Level) -> Flattened<(Val, Option<usize>)> {
         let buffers = unit.atoms().iter().map(|atom| self.allocate("prefixes", atom.ty, level.space)).collect();
         let prefixes = Prefixes { operator, unit, level, buffers };
         let guessing = match operator.may_trap {
@@ -106,15 +105,15 @@ impl<'p> Flattener<'p> {
 
     fn store(&mut self, prefixes: &Prefixes<'_>, at: &Atom, prefix: &Val, permission: Permission) -> Flattened<()> {
         for (buffer, atom) in prefixes.buffers.iter().zip(prefix.atoms()) {
-            self.statement(&format!("{buffer}[$0] = $1;"), &[at, &atom])?;
-            self.kernel()?.writes.push((buffer.clone(), permission));
+            self.statement([at, &atom], |[at, value]| forms::store(buffer, &at, &value))?;
+            self.may_write(buffer, permission)?;
         }
         Ok(())
     }
 
     /// A scan never applies its operator to the last element of a segment.
     fn unless_last(&mut self, rank: &Atom, level: &Level, action: Action<'_, 'p>) -> Flattened<()> {
-        let has_next = Atom::formula(ScalarType::Bool, "$0 < $1 - 1", &[rank, &level.len]);
+        let has_next = Atom::formula([rank, &level.len], |[rank, len]| rank.below(len - 1));
         let for_effect = |this: &mut Self| action(this).map(|_| Val::unit());
         let in_thread = |this: &mut Self| this.native_branch(&has_next, &[], [&for_effect, &|_| Ok(Val::unit())]);
         self.confined_to_thread(&in_thread).map(drop)
@@ -125,27 +124,32 @@ impl<'p> Flattener<'p> {
         self.natively_or(Reductions::Loop, action, &|_| Err(Stop::Unfit))
     }
 
-    fn test_finiteness(&mut self, guess: &Val, doubt: &str) -> Flattened<()> {
+    fn test_finiteness(&mut self, guess: &Val, doubt: &Expr) -> Flattened<()> {
         for float in guess.atoms().iter().filter(|atom| atom.ty.is_float()) {
-            self.raise_if(doubt, &format!("!(abs($0) <= {}::MAX)", float.ty), &[float])?;
+            let largest = if float.ty == ScalarType::F32 { Scalar::F32(f32::MAX) } else { Scalar::F64(f64::MAX) };
+            let is_finite = Expr::prim(Prim::Abs, [self.expr(float)?]).at_most(largest);
+            self.raise_if(!&is_finite, doubt)?;
         }
         Ok(())
     }
 
-    fn test_equations(&mut self, prefixes: &Prefixes<'_>, doubt: &str) -> Flattened<()> {
+    fn test_equations(&mut self, prefixes: &Prefixes<'_>, doubt: &Expr) -> Flattened<()> {
         let Prefixes { operator, level, .. } = prefixes;
         let table = prefixes.table();
         self.close()?;
         self.unless_last(&level.rank(), level, &|this| {
             let (wanted, has_lasted) =
                 this.guess(&operator.function, &[table.element.clone(), level.element.clone()])?;
-            let next = this.anchored(&Atom::index(level.space).plus(&Atom::count(1)))?;
+            let next = this.anchored(&Atom::index(level.space).plus(&Atom::host(1)))?;
             let mut is_right = has_lasted;
             for (wanted, got) in wanted.atoms().iter().zip(&this.gather(&table, &next)?.atoms()) {
-                let test = if got.ty.is_float() { "$0 & (to_bits($1) == to_bits($2))" } else { "$0 & ($1 == $2)" };
-                is_right = this.define(ScalarType::Bool, test, &[&is_right, wanted, got], Effect::None)?;
+                let bits = |value: Expr| if got.ty.is_float() { Expr::prim(Prim::ToBits, [value]) } else { value };
+                is_right = this.define([&is_right, wanted, got], |[so_far, wanted, got]| {
+                    so_far & bits(wanted).equals(bits(got))
+                })?;
             }
-            this.raise_if(doubt, "!$0", &[&is_right]).map(|()| Val::unit())
+            let is_right = this.expr(&is_right)?;
+            this.raise_if(!&is_right, doubt).map(|()| Val::unit())
         })?;
         self.name_kernel("test_prefixes").map(drop)
     }
@@ -155,7 +159,7 @@ impl<'p> Flattener<'p> {
         let elements = Table { space: level.space, element: level.element.clone() };
         let in_thread = |this: &mut Self| {
             let total = this.pin("total", unit)?;
-            this.counting("k", [&Atom::count(0), &level.len, &Atom::count(1)], |this, rank| {
+            this.counting("k", [&Atom::host(0), &level.len, &Atom::host(1)], |this, rank| {
                 let at = level.start.plus(&rank);
                 let prefix = this.read(&total)?;
                 this.store(prefixes, &at, &prefix, Permission::Checked)?;
@@ -167,7 +171,7 @@ impl<'p> Flattener<'p> {
             })?;
             Ok(Val::unit())
         };
-        let segments = if level.outer == ROOT { self.new_space("1", None) } else { level.outer };
+        let segments = if level.outer == ROOT { self.single_space() } else { level.outer };
         self.close()?;
         self.within(segments, |this| {
             this.confined_to_thread(&in_thread)?;
@@ -177,21 +181,19 @@ impl<'p> Flattener<'p> {
     }
 
     /// A cell by which threads tell the host that something rare has happened.
-    pub(super) fn new_flag(&mut self, stem: &str) -> String {
-        let [flag] = self.host_let([(stem, "global [i32]")], "alloc global [i32; 1]");
-        flag
+    pub(super) fn new_flag(&mut self, name: &str) -> Expr {
+        self.host_let(name, forms::alloc(ScalarType::I32, &1.into()))
     }
 
-    pub(super) fn raise_if(&mut self, flag: &str, condition: &str, operands: &[&Atom]) -> Flattened<()> {
-        self.statement(&format!("if {condition} {{ accum_or({flag}[0], 1); }}"), operands)?;
-        self.kernel().map(|kernel| kernel.writes.push((flag.to_owned(), Permission::Mut)))
+    pub(super) fn raise_if(&mut self, condition: Expr, flag: &Expr) -> Flattened<()> {
+        self.emit(forms::when(condition, forms::accumulate(Prim::Or, flag, &0.into(), &1.into())))?;
+        self.may_write(flag, Permission::Mut)
     }
 
     /// Has the host wait for the flag, and do `rare` only if a thread raised it.
-    pub(super) fn if_raised(&mut self, flag: &str, rare: impl FnOnce(&mut Self) -> Flattened<()>) -> Flattened<()> {
-        let (lines, _) = self.braced(true, rare)?;
-        let [head, end] = [format!("if download({flag})[0] != 0 {{"), "}".to_owned()].map(|text| self.line(text, &[]));
-        self.host_scope().lines.extend([head].into_iter().chain(lines).chain([end]));
+    pub(super) fn if_raised(&mut self, flag: &Expr, rare: impl FnOnce(&mut Self) -> Flattened<()>) -> Flattened<()> {
+        let (statements, _) = self.braced(true, rare)?;
+        self.emit_on_host(forms::first_cell(flag).differs(0).choose(forms::statements(statements), Expr::unit()));
         Ok(())
     }
 }

@@ -2,17 +2,19 @@
 
 use std::rc::Rc;
 
-use heddle_calculus::term::{Comprehension, Form, Term};
-use heddle_calculus::{Builtin, Prim, Scalar, ScalarType};
+use heddle_calculus::term::{Comprehension, Exchange, Form, Id, Term};
+use heddle_calculus::{Builtin, Prim, Scalar, ScalarType, Type};
 
 use super::arrays::is_sequential;
 use super::calls::body_of;
-use super::emit::Effect;
+use super::guess::bounds;
 use super::laws::Operator;
-use super::value::{Array, Atom, Cells, Head, Kind, Origin, ROOT, Val};
+use super::value::{Array, Atom, Cells, ROOT, Val};
 use super::{Flattened, Flattener, Reductions, Stop};
-use crate::lower::Strategy;
-use crate::lower::text::{Mapping, several};
+use crate::lower::build::forms::{self, several};
+use crate::lower::build::{Expr, Mapping};
+use crate::lower::kind::{Head, Kind, Origin};
+use crate::lower::options::Strategy;
 
 /// `auto` leaves an array of a literal length up to this to one thread.
 const PLAINLY_SHORT: i32 = 8;
@@ -48,12 +50,12 @@ impl Fold<'_> {
 /// but no sum that starts from 0.0 is ever -0.0.
 pub fn neutral(op: Prim, unit: &Atom) -> Atom {
     let ty = unit.ty;
-    let zero = Atom::literal(ty.zero());
+    let zero = Atom::host(ty.zero());
     match op {
-        Prim::Min => Atom::host(ty, format!("{ty}::MAX")),
-        Prim::Max => Atom::host(ty, format!("{ty}::MIN")),
-        Prim::And => Atom::literal(Scalar::from_bits(ty, u64::MAX)),
-        _ if ty.is_float() && *unit != zero => Atom::literal(Scalar::from_bits(ty, 1 << (8 * ty.bytes() - 1))),
+        Prim::Min => Atom::host(bounds(ty)[1]),
+        Prim::Max => Atom::host(bounds(ty)[0]),
+        Prim::And => Atom::host(Scalar::from_bits(ty, u64::MAX)),
+        _ if ty.is_float() && *unit != zero => Atom::host(Scalar::from_bits(ty, 1 << (8 * ty.bytes() - 1))),
         _ => zero,
     }
 }
@@ -73,7 +75,7 @@ type Consumer<'a, 'p> = &'a dyn Fn(&mut Flattener<'p>, Val) -> Flattened;
 impl<'p> Flattener<'p> {
     /// The value of a `sum`, of a `reduce` or of the `len` of a filter, with the comprehensions under it fused in.
     pub(super) fn fused_fold(&mut self, term: &Term) -> Flattened<Option<Val>> {
-        let adding = |ty: ScalarType| (Operator::sum(ty), Atom::literal(ty.zero()).into());
+        let adding = |ty: ScalarType| (Operator::sum(ty), Atom::host(ty.zero()).into());
         let ((operator, unit), (stages, source)) = match (&term.form, &term.operands[..]) {
             (Form::Builtin(Builtin::Sum(ty)), [elements]) => (adding(*ty), pipeline(elements)),
             (Form::Builtin(Builtin::Reduce), [op, unit, elements]) => {
@@ -122,7 +124,7 @@ impl<'p> Flattener<'p> {
         dropped: &Val,
     ) -> Flattened {
         let Some(parts) = fold.stages.get(stage) else {
-            return kept(self, if fold.counts { Atom::count(1).into() } else { element.widened(&fold.unit.kind()) });
+            return kept(self, if fold.counts { Atom::host(1).into() } else { element.widened(&fold.unit.kind()) });
         };
         self.bind(&parts.pattern, &element);
         let rest =
@@ -150,8 +152,8 @@ impl<'p> Flattener<'p> {
         Ok(self.fold_by(strategy, fold)?.0)
     }
 
-    /// With the name of the kernel that does the most of it.
-    fn fold_by(&mut self, strategy: Strategy, fold: &Fold<'_>) -> Flattened<(Val, Option<String>)> {
+    /// With the number of the kernel that does the most of it.
+    fn fold_by(&mut self, strategy: Strategy, fold: &Fold<'_>) -> Flattened<(Val, Option<usize>)> {
         let (value, name) = match strategy {
             Strategy::Flat => return self.fold_flat(fold),
             Strategy::Auto => return Ok((self.fold_as_chosen(fold)?, None)),
@@ -186,15 +188,15 @@ impl<'p> Flattener<'p> {
 
     fn fold_in_thread(&mut self, fold: &Fold<'_>) -> Flattened {
         let outer = self.confined.replace(Reductions::Loop);
-        let total = self.fold_strided(fold, &fold.unit, &Atom::count(0), &Atom::count(1));
+        let total = self.fold_strided(fold, &fold.unit, &Atom::host(0), &Atom::host(1));
         self.confined = outer;
         total
     }
 
     /// Only the last lane has the result.
     fn fold_in_warp(&mut self, fold: &Fold<'_>) -> Flattened {
-        let lane = self.define(ScalarType::I32, "lane", &[], Effect::None)?;
-        let warp = Atom::count("WARP");
+        let lane = self.define([], |[]| Expr::id(Id::Lane))?;
+        let warp = Atom::host(Expr::warp_size());
         let op = &fold.operator.function;
         if let Some((_, neutral)) = fold.accumulation() {
             let own = self.fold_strided(fold, &neutral, &lane, &warp)?;
@@ -208,18 +210,18 @@ impl<'p> Flattener<'p> {
             let next = this.call(op, &[so_far, value.clone()])?;
             this.write(&total, &next).map(|()| Val::unit())
         };
-        self.counting("first", [&Atom::count(0), &fold.source.len, &warp], |this, first| {
+        self.counting("first", [&Atom::host(0), &fold.source.len, &warp], |this, first| {
             let count =
-                this.define(ScalarType::I32, "min($0 - $1, WARP)", &[&fold.source.len, &first], Effect::None)?;
+                this.define([&fold.source.len, &first], |[len, first]| (len - first).lesser(Expr::warp_size()))?;
             let own = this.lane_element(fold, &first, &lane, &count)?;
             if fold.operator.may_be_regrouped() && fold.stages.iter().all(|stage| stage.filter.is_none()) {
                 let scanned = this.scan_lanes(op, &own.parts()[1], &lane)?;
-                let row = this.shuffled("shuffle", &scanned, &count.minus(&Atom::count(1)))?;
+                let row = this.shuffled(Exchange::Shuffle, &scanned, &count.minus(&Atom::host(1)))?;
                 return add(this, &row).map(drop);
             }
             // The lanes have made the elements together, and now each folds them all in order.
-            this.counting("from", [&Atom::count(0), &count, &Atom::count(1)], |this, from| {
-                let theirs = this.shuffled("shuffle", &own, &from)?;
+            this.counting("from", [&Atom::host(0), &count, &Atom::host(1)], |this, from| {
+                let theirs = this.shuffled(Exchange::Shuffle, &own, &from)?;
                 let [is_kept, element] = theirs.parts() else { unreachable!("a lane gives two parts") };
                 this.branch(is_kept.atom(), &[], [&|this| add(this, element), &|_| Ok(Val::unit())]).map(drop)
             })
@@ -229,9 +231,9 @@ impl<'p> Flattener<'p> {
 
     /// Whether this lane has one of the `count` elements from `first` on and no filter drops it, and that element.
     fn lane_element(&mut self, fold: &Fold<'_>, first: &Atom, lane: &Atom, count: &Atom) -> Flattened {
-        let marked = |is_kept: bool, element: Val| Val::tuple(vec![Atom::truth(is_kept).into(), element]);
+        let marked = |is_kept: bool, element: Val| Val::tuple(vec![Atom::host(is_kept).into(), element]);
         let absent = marked(false, fold.unit.clone());
-        let has_one = self.define(ScalarType::Bool, "$0 < $1", &[lane, count], Effect::None)?;
+        let has_one = self.define([lane, count], |[lane, count]| lane.below(count))?;
         let element = |this: &mut Self| {
             let offset = this.anchored(&first.plus(lane))?;
             let element = this.cell(&fold.source.cells, &offset)?;
@@ -241,50 +243,46 @@ impl<'p> Flattener<'p> {
     }
 
     /// The total and the largest of the lengths of the current instances' arrays, as the host knows or finds them.
-    fn measured(&mut self, array: &Array) -> Flattened<[String; 2]> {
+    fn measured(&mut self, array: &Array) -> Flattened<[Expr; 2]> {
         if let Some(len) = array.len.on_host() {
-            return Ok([
-                format!("min({} as i64 * {len} as i64, i32::MAX as i64) as i32", self.count()),
-                len.to_owned(),
-            ]);
+            let total = self.count().cast(ScalarType::I64) * len.cast(ScalarType::I64);
+            return Ok([total.lesser(Scalar::I64(i32::MAX.into())).cast(ScalarType::I32), len.clone()]);
         }
         if let (Cells::Window { table, .. }, true) = (&array.cells, array.tiles == Some(self.space))
             && let space = &self.spaces[table.space]
             && let (Some(offsets), Some(longest), Some((parent, _))) = (&space.offsets, &space.longest, &space.parent)
             && *parent == self.space
         {
-            return Ok([space.count.clone(), format!("longest_segment({offsets}, {longest})")]);
+            let longest = self.build.call_library("strategy", "longest_segment", Type::I32, &[offsets, longest]);
+            return Ok([space.count.clone(), longest]);
         }
         let lengths = self.column(&array.len.named("lengths"))?;
         self.close()?;
-        Ok(self.host_let([("total", "i32"), ("longest", "i32")], &format!("measure_lengths({lengths})")))
+        Ok(self.host_call([("total", Type::I32), ("longest", Type::I32)], ("segments", "measure_lengths"), &[&lengths]))
     }
 
     /// All three strategies, of which the host picks one when it knows the lengths.
     fn fold_as_chosen(&mut self, fold: &Fold<'_>) -> Flattened {
         let [total, longest] = self.measured(&fold.source)?;
-        self.text.uses("strategy");
-        let [choice] =
-            self.host_let([("strategy", "i32")], &format!("choose_strategy({}, {total}, {longest})", self.count()));
-        let (names, value) = self.import(&fold.unit.kind(), "totals");
-        let names: Vec<_> = names.into_iter().map(|it| it.0).collect();
-        let heads = [
-            (Strategy::Thread, format!("let {} = if {choice} == THREAD_STRATEGY {{", several(&names))),
-            (Strategy::Warp, format!("}} else if {choice} == WARP_STRATEGY {{")),
-            (Strategy::Flat, "} else {".to_owned()),
-        ];
-        let mut lines = Vec::new();
-        for (strategy, head) in heads {
-            let (inside, texts) = self.braced(true, |this| {
-                let (value, kernel) = this.fold_by(strategy, fold)?;
-                this.alternatives.extend(kernel.map(|kernel| (this.span, strategy, kernel)));
-                this.export(&value)
-            })?;
-            let last = several(&texts.ok_or(Stop::Exited)?);
-            lines.extend([self.line(head, &[])].into_iter().chain(inside).chain([self.line(last, &[])]));
-        }
-        lines.push(self.line("};".to_owned(), &[]));
-        self.host_scope().lines.extend(lines);
+        let arguments = [&self.count(), &total, &longest];
+        let [choice] = self.host_call([("strategy", Type::I32)], ("strategy", "choose_strategy"), &arguments);
+        let by_thread = self.alternative(Strategy::Thread, fold)?;
+        let by_warp = self.alternative(Strategy::Warp, fold)?;
+        let flat = self.alternative(Strategy::Flat, fold)?;
+        let [is_thread, is_warp] = ["THREAD_STRATEGY", "WARP_STRATEGY"]
+            .map(|name| choice.equals(self.build.library_constant("strategy", name)));
+        let (variables, value) = self.import(&fold.unit.kind(), "totals");
+        self.emit_on_host(forms::bind(&several(variables), is_thread.choose(by_thread, is_warp.choose(by_warp, flat))));
         Ok(value)
+    }
+
+    /// A block of the host's that gives the fold by one strategy.
+    fn alternative(&mut self, strategy: Strategy, fold: &Fold<'_>) -> Flattened<Expr> {
+        let (statements, totals) = self.braced(true, |this| {
+            let (value, kernel) = this.fold_by(strategy, fold)?;
+            this.alternatives.extend(kernel.map(|kernel| (this.span, strategy, kernel)));
+            this.export(&value)
+        })?;
+        Ok(forms::block(statements, several(totals.ok_or(Stop::Exited)?)))
     }
 }

@@ -1,10 +1,10 @@
 //! Reading an element of an array. It takes no code: the table's element is rewritten to speak of the chosen position.
 
-use heddle_calculus::ScalarType;
-
 use super::emit::Effect;
-use super::value::{Array, Atom, Cells, Node, Origin, ROOT, Reads, SpaceId, Table, Val};
+use super::value::{Array, Atom, Cells, Node, ROOT, Reads, SpaceId, Table, Val};
 use super::{Flattened, Flattener, Stop};
+use crate::lower::build::Expr;
+use crate::lower::kind::Origin;
 
 /// A formula with more nodes is worked out at once, or formulas of formulas would grow without bound.
 const LARGEST_FORMULA: usize = 40;
@@ -23,33 +23,30 @@ impl Flattener<'_> {
     /// What `atom` is for the instance of `space` at `position`.
     fn substitute(&mut self, atom: &Atom, space: SpaceId, position: &Atom) -> Flattened<Atom> {
         heddle_calculus::deeper(|| match &*atom.node {
-            Node::Host(_) | Node::Deferred(_) => Ok(atom.clone()),
+            Node::Host(_) | Node::Deferred(..) => Ok(atom.clone()),
             Node::Index(it) if *it == space => Ok(position.clone()),
             Node::Index(above) => self.substitute(&self.owner(space, *above), space, position),
-            Node::Register { kernel, name, .. } => {
-                let column = self.spill(atom, *kernel, name);
+            Node::Register(register) => {
+                let column = self.spill(atom, register);
                 self.substitute(&column, space, position)
             }
-            Node::Formula { text, operands, reads } => {
+            Node::Formula { template, operands, reads } => {
                 if let Reads::Column(buffer, _) = reads {
                     self.wait_for(buffer)?;
                 }
-                let operands = operands.iter().map(|it| self.substitute(it, space, position));
-                let operands = operands.collect::<Flattened<Vec<_>>>()?;
-                Ok(match reads {
-                    Reads::Nothing => Atom::formula(atom.ty, text, &operands.iter().collect::<Vec<_>>()),
-                    _ => Atom::new(atom.ty, Node::Formula { text: text.clone(), operands, reads: reads.clone() }),
-                })
+                let operands = operands.iter().map(|operand| self.substitute(operand, space, position));
+                Ok(Atom::of_template(template.clone(), operands.collect::<Flattened<_>>()?, reads.clone()))
             }
         })
     }
 
     /// Closes the open kernel if it fills `buffer`.
-    fn wait_for(&mut self, buffer: &str) -> Flattened<()> {
-        let fills = |kernel: usize| self.text.kernels[kernel].spills.iter().any(|it| it.buffer == buffer);
-        match self.open.as_ref().is_some_and(|open| fills(open.kernel)) {
-            true => self.close().or(Err(Stop::Stale)),
-            false => Ok(()),
+    fn wait_for(&mut self, buffer: &Expr) -> Flattened<()> {
+        let fills = |kernel: usize| self.build.kernels[kernel].spills.iter().any(|spill| spill.buffer == *buffer);
+        if self.open.as_ref().is_some_and(|open| fills(open.kernel)) {
+            self.close().or(Err(Stop::Stale))
+        } else {
+            Ok(())
         }
     }
 
@@ -62,7 +59,7 @@ impl Flattener<'_> {
 
     /// A copy that is made here, so that nothing which uses it is moved out of the test that made it safe.
     pub(super) fn anchored(&mut self, atom: &Atom) -> Flattened<Atom> {
-        self.define(atom.ty, "$0", &[atom], Effect::None)
+        self.define([atom], |[value]| value)
     }
 
     /// The cell at an offset that is known to be in bounds.
@@ -72,9 +69,9 @@ impl Flattener<'_> {
             Cells::Zip(parts) => {
                 Ok(Val::tuple(parts.iter().map(|it| self.cell(it, offset)).collect::<Flattened<_>>()?))
             }
-            Cells::Listed(kind, items) => Ok(match (offset.on_host().and_then(|it| it.parse().ok()), &items[..]) {
+            Cells::Listed(kind, items) => Ok(match (offset.known(), &items[..]) {
                 (_, []) => kind.filler(),
-                (Some(at), _) => items[usize::min(at, items.len() - 1)].clone(),
+                (Some(position), _) => items[usize::min(position.max(0) as usize, items.len() - 1)].clone(),
                 (None, _) => selected(items, offset),
             }),
         }
@@ -82,21 +79,22 @@ impl Flattener<'_> {
 
     /// `array[indices]`, which traps outside each dimension. The prelude keeps in bounds by itself.
     pub(super) fn index(&mut self, array: &Array, indices: &[Val]) -> Flattened {
-        if let Some((buffer, ty)) = self.whole_column(array).filter(|_| self.space != ROOT) {
+        if let Some(buffer) = self.whole_column(array).filter(|_| self.space != ROOT) {
             self.wait_for(&buffer)?;
-            return Ok(self.define(ty, &format!("{buffer}[$0]"), &[indices[0].atom()], Effect::MayTrap)?.into());
+            let index = self.expr(indices[0].atom())?;
+            return Ok(self.compute(buffer.at(index), Effect::MayTrap)?.into());
         }
         let mut offset = None::<Atom>;
         for (index, extent) in indices.iter().map(Val::atom).zip(array.extents()) {
-            let known = |atom: &Atom| atom.on_host().and_then(|it| it.parse::<u32>().ok());
-            let is_inside = known(index).zip(known(extent)).is_some_and(|(index, extent)| index < extent);
+            let is_inside =
+                index.known().zip(extent.known()).is_some_and(|(index, extent)| (0..extent).contains(&index));
             if self.frame().origin == Origin::Source && !is_inside {
-                self.statement("assert(0 <= $0 && $0 < $1);", &[index, extent])?;
+                self.assert_inside(index, extent)?;
             }
             offset = Some(match offset {
                 None => index.clone(),
                 // It could overflow if it were worked out before the indices are tested.
-                Some(row) => self.define(ScalarType::I32, "$0 * $1 + $2", &[&row, extent, index], Effect::None)?,
+                Some(row) => self.define([&row, extent, index], |[row, extent, index]| row * extent + index)?,
             });
         }
         let offset = offset.expect("an array has a dimension");
@@ -106,30 +104,30 @@ impl Flattener<'_> {
     }
 
     /// The buffer that is just this array, so that the load's own check is the right one.
-    fn whole_column(&self, array: &Array) -> Option<(String, ScalarType)> {
+    fn whole_column(&self, array: &Array) -> Option<Expr> {
         let Cells::Window { table, start } = &array.cells else { return None };
         let Val::Atom(atom) = &table.element else { return None };
-        let is_whole = start.is("0") && array.len.is(&self.spaces[table.space].count) && array.shape.is_empty();
-        Some((atom.buffer_over(table.space).filter(|_| is_whole)?.to_owned(), atom.ty))
+        let has_all = array.len.on_host() == Some(&self.spaces[table.space].count);
+        atom.buffer_over(table.space).filter(|_| start.known() == Some(0) && has_all && array.shape.is_empty()).cloned()
     }
 }
 
 /// The item at `offset`, by a search that each thread makes among its own values.
 fn selected(items: &[Val], offset: &Atom) -> Val {
-    fn search(from: usize, to: usize) -> String {
+    /// The first operand is the offset, and the items follow it.
+    fn search(operands: &[Atom], from: usize, to: usize) -> Expr {
         let middle = from.midpoint(to);
         if middle == from {
-            return format!("${}", from + 1);
+            return operands[from + 1].hole(from + 1);
         }
-        format!("if $0 < {middle} {{ {} }} else {{ {} }}", search(from, middle), search(middle, to))
+        operands[0].hole(0).below(middle as i32).choose(search(operands, from, middle), search(operands, middle, to))
     }
-    let (text, columns) = (search(0, items.len()), items.iter().map(Val::atoms).collect::<Vec<_>>());
-    items[0].with_atoms(columns[0].iter().enumerate().map(|(at, first)| {
-        let operands: Vec<_> = [offset].into_iter().chain(columns.iter().map(|it| &it[at])).collect();
-        if operands[1..].iter().all(|it| *it == first) {
-            first.clone()
-        } else {
-            Atom::formula(first.ty, &text, &operands)
+    let rows: Vec<_> = items.iter().map(Val::atoms).collect();
+    items[0].with_atoms(rows[0].iter().enumerate().map(|(position, first)| {
+        if rows.iter().all(|row| row[position] == *first) {
+            return first.clone();
         }
+        let operands: Vec<_> = [offset].into_iter().chain(rows.iter().map(|row| &row[position])).cloned().collect();
+        Atom::of_template(search(&operands, 0, items.len()), operands, Reads::Nothing)
     }))
 }

@@ -4,26 +4,44 @@
 //! becomes 1, a bad index reads zeros, assertions go, and loops stop when their fuel runs out. If the fuel lasts and the
 //! operator itself would not trap, the guess is the operator's value.
 
-use heddle_calculus::{Prim, ScalarType};
+use heddle_calculus::{Prim, Scalar, ScalarType};
 
-use super::emit::Effect;
+use super::emit::is_inside;
 use super::value::{Array, Atom, Val};
 use super::{Flattened, Flattener, Reductions, Stop};
+use crate::lower::build::{Expr, forms};
 
 /// The iterations that the loops of one guess may take in all. Euclid's algorithm takes under 100.
 const FUEL: i32 = 1024;
 
-/// The text of `op` on `$0` and `$1` of type `ty`, which gives some value wherever `op` would trap.
-pub fn untrapping(op: Prim, ty: ScalarType) -> String {
+/// The least and the greatest value of an integer type.
+pub fn bounds(ty: ScalarType) -> [Scalar; 2] {
+    let is_signed = matches!(ty, ScalarType::I32 | ScalarType::I64);
+    let least = u64::from(is_signed) << (8 * ty.bytes() - 1);
+    [least, !least].map(|bits| Scalar::from_bits(ty, bits))
+}
+
+/// `op` on these operands, made to give some value wherever it would trap.
+pub fn untrapping(op: Prim, operands: &[Expr]) -> Expr {
+    let ty = operands[0].scalar_type();
     let unsigned = if ty.bytes() == 4 { ScalarType::U32 } else { ScalarType::U64 };
-    let dividing_by = |divisor: String| op.applied_to(&["($0)".to_owned(), divisor]);
+    let number = |bits: u64| Expr::from(Scalar::from_bits(ty, bits));
+    let first = &operands[0];
     match op {
-        _ if !op.may_trap(ty) => op.applied_to(&["$0".to_owned(), "$1".to_owned()]),
-        Prim::Add | Prim::Sub | Prim::Mul => format!("(($0) as {unsigned} {op} ($1) as {unsigned}) as {ty}"),
-        Prim::Neg => format!("(0{unsigned} - ($0) as {unsigned}) as {ty}"),
-        Prim::Abs => format!("abs(max($0, -{ty}::MAX))"),
-        _ if ty == unsigned => dividing_by(format!("max($1, 1{ty})")),
-        _ => dividing_by(format!("(if ($1) == 0 || ($1) == -1 && ($0) == {ty}::MIN {{ 1{ty} }} else {{ $1 }})")),
+        _ if !op.may_trap(ty) => Expr::prim(op, operands.to_vec()),
+        Prim::Add | Prim::Sub | Prim::Mul => {
+            Expr::prim(op, operands.iter().map(|operand| operand.cast(unsigned))).cast(ty)
+        }
+        Prim::Neg => untrapping(Prim::Sub, &[number(0), first.clone()]),
+        Prim::Abs => Expr::prim(op, [first.greater(Expr::from(bounds(ty)[0]) + number(1))]),
+        _ => {
+            let divisor = &operands[1];
+            let mut is_bad = divisor.equals(number(0));
+            if ty != unsigned {
+                is_bad = is_bad.or(divisor.equals(number(u64::MAX)).and(first.equals(bounds(ty)[0])));
+            }
+            Expr::prim(op, [first.clone(), is_bad.choose(number(1), divisor.clone())])
+        }
     }
 }
 
@@ -40,35 +58,40 @@ impl Flattener<'_> {
     /// The guess, and whether its fuel lasted.
     pub(super) fn guess(&mut self, function: &Val, arguments: &[Val]) -> Flattened<(Val, Atom)> {
         let in_thread = |this: &mut Self| {
-            let fuel = this.pin("fuel", &Atom::count(FUEL).into())?;
+            let fuel = this.pin("fuel", &Atom::host(FUEL).into())?;
             this.fuel = Some(fuel.clone());
             let value = this.call(function, arguments);
             this.fuel = None;
             Ok(Val::tuple(vec![value?, this.read(&fuel)?]))
         };
         let both = self.natively_or(Reductions::Loop, &in_thread, &|_| Err(Stop::Unfit))?;
-        let has_lasted = Atom::formula(ScalarType::Bool, "$0 > 0", &[both.parts()[1].atom()]);
+        let has_lasted = Atom::host(0).below(both.parts()[1].atom());
         Ok((both.parts()[0].clone(), has_lasted))
+    }
+
+    /// The fuel that is left, or `()` outside a guess.
+    pub(super) fn fuel_left(&mut self) -> Flattened {
+        self.fuel.clone().map_or(Ok(Val::unit()), |fuel| self.read(&fuel))
     }
 
     /// Goes at the start of a loop's body.
     pub(super) fn burn_fuel(&mut self) -> Flattened<()> {
         let Some(fuel) = self.fuel.clone() else { return Ok(()) };
         let left = self.read(&fuel)?;
-        self.statement("if $0 == 0 { break; }", &[left.atom()])?;
-        let less = self.define(ScalarType::I32, "$0 - 1", &[left.atom()], Effect::None)?;
+        self.statement([left.atom()], |[left]| forms::when(left.equals(0), forms::break_out()))?;
+        let less = self.define([left.atom()], |[left]| left - 1)?;
         self.write(&fuel, &less.into())
     }
 
     /// `array[indices]`, or zeros and empty arrays if there is no such element.
     pub(super) fn guess_element(&mut self, array: &Array, indices: &[Val]) -> Flattened {
-        let mut is_inside = Atom::truth(true);
+        let mut exists = Atom::host(true);
         for (index, extent) in indices.iter().map(Val::atom).zip(array.extents()) {
-            let test = "$0 && 0 <= $1 && $1 < $2";
-            is_inside = self.define(ScalarType::Bool, test, &[&is_inside, index, extent], Effect::None)?;
+            exists = self
+                .define([&exists, index, extent], |[exists, index, extent]| exists.and(is_inside(&index, &extent)))?;
         }
         let element = |this: &mut Self| this.index(array, indices);
-        let zeros = |this: &mut Self| Ok(this.cell(&array.cells, &Atom::count(0))?.skeleton());
-        self.branch(&is_inside, &[], [&element, &zeros])
+        let zeros = |this: &mut Self| Ok(this.cell(&array.cells, &Atom::host(0))?.skeleton());
+        self.branch(&exists, &[], [&element, &zeros])
     }
 }

@@ -1,10 +1,21 @@
 //! The flattener. It runs the body of `on device` on symbols, for all the instances of a *space* at once, and what it
 //! leaves behind is host code and kernels.
 //!
-//! The block is the root space, of one instance. A comprehension opens a space below it, with an instance for each
-//! element of each instance's array. Scalar code goes into the one kernel that is open, so it fuses for as long as the
-//! space stays the same. A branch or a loop is first tried inside that kernel. If something in it needs a launch of its
-//! own, the instances are split by the way that they go, and each part is a space again.
+//! The method is Blelloch and Sabot's flattening (1990), done by symbolic execution and only where it must be.
+//!
+//! - The block is the root space, of one instance. A comprehension opens a space below it, with an instance for each
+//!   element of each instance's array, and each instance knows its *owner* in the space above.
+//! - A [value](value) says how any one instance comes by each of its scalars. An array is a window on a table that has
+//!   an element for each instance of some space, so handing it on copies nothing.
+//! - Scalar code goes into the one kernel that is [open](emit), so it fuses for as long as the space stays the same.
+//! - A branch or a loop is first [tried](native) inside that kernel. If something in it needs a launch of its own, the
+//!   instances are [split](split) by the way that they go, and each part is a space again.
+//!
+//! It is right because every step keeps one invariant: when the code emitted so far has run, each instance of the
+//! current space has, by the recipes in its values, just what the source has at this term for that instance. Instances
+//! share nothing that can change, so running a term for all of them before the next term gives what running each to its
+//! end would. Only the order of two traps can differ. An instance that does not reach a term is in no space there, so
+//! nothing runs that the source would not run, apart from formulas that cannot trap.
 
 mod arrays;
 mod boundary;
@@ -27,19 +38,17 @@ mod value;
 mod variables;
 
 use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
 use heddle_calculus::term::{Local, Slot};
-use heddle_calculus::{Code, Diagnostic, Program, Span, Type, VariableTypes};
+use heddle_calculus::{Code, Diagnostic, Program, Span};
 
-use super::text::{Line, Text};
+use super::build::{Builder, Expr};
+use super::kind::{Head, Kind, Origin};
+use super::options::{LowerOptions, Strategy};
 use super::transfer::Transfers;
-use super::{LowerOptions, Strategy};
-use calls::Outlined;
-use levels::Level;
-use native::Pin;
-use value::{Array, Atom, Origin, ROOT, SpaceId, Val};
-pub use value::{Head, Kind, extents_of};
-pub use variables::{bound, free};
+use value::{Array, Atom, Level, ROOT, SpaceId, Val};
+pub use variables::free;
 
 /// Why evaluating a term gave no value.
 enum Stop {
@@ -59,31 +68,33 @@ type Action<'a, 'p> = &'a dyn Fn(&mut Flattener<'p>) -> Flattened;
 
 struct Space {
     /// The number of instances, as the host knows it.
-    count: String,
+    count: Expr,
     /// The space above, and the index there of each instance's owner. The root needs none.
     parent: Option<(SpaceId, Atom)>,
     /// If the instances are grouped by owner, the buffer that says where each group starts.
-    offsets: Option<String>,
+    offsets: Option<Expr>,
     /// The size of the largest group, or -1 if the host does not know it.
-    longest: Option<String>,
+    longest: Option<Expr>,
 }
 
-/// The lines of a block in braces, and what they have worked out.
+/// The statements of a block in braces, and what they have worked out.
 #[derive(Clone, Default)]
 struct Scope {
-    lines: Vec<Line>,
-    /// The name that holds each expression.
-    known: HashMap<String, String>,
+    statements: Vec<Expr>,
+    /// The variable that holds each expression.
+    known: HashMap<Expr, Expr>,
     /// On the host: the scalars that have been fetched, and the arrays that have been entered from a space.
-    fetched: Vec<(Atom, String)>,
-    levels: Vec<(std::rc::Rc<Array>, Level)>,
+    fetched: Vec<(Atom, Expr)>,
+    levels: Vec<(Rc<Array>, Level)>,
 }
 
+/// The kernel that is being built.
 #[derive(Clone)]
 struct Open {
     kernel: usize,
+    space: SpaceId,
     scopes: Vec<Scope>,
-    /// Whether the body is over, and the lines are for all the lanes of a warp.
+    /// Whether the body is over, and the statements are for all the lanes of a warp.
     is_after: bool,
 }
 
@@ -92,6 +103,22 @@ struct Open {
 enum Reductions {
     Loop,
     Refuse,
+}
+
+/// How a value passes through the variables of the generated code.
+#[derive(Clone, PartialEq, Eq)]
+enum Mould {
+    /// As scalars and buffers, in the layout of its kind.
+    Host(Kind),
+    /// As the atoms of this skeleton. A thread cannot change which tables it points at.
+    Thread(Val),
+}
+
+/// A value that is held in `var`s.
+#[derive(Clone)]
+struct Pin {
+    mould: Mould,
+    variables: Vec<Expr>,
 }
 
 #[derive(Clone)]
@@ -110,7 +137,7 @@ enum Returns {
     /// To the end of a closure on the host or in a thread. It has the form of the first value that was returned.
     Native {
         on_host: bool,
-        mould: Option<native::Mould>,
+        mould: Option<Mould>,
     },
     Split(Vec<Arrival>),
 }
@@ -136,24 +163,34 @@ struct Frame<'p> {
     /// The function, with what it was called on.
     call: Option<(Head, Kind)>,
     locals: &'p [Local],
-    /// Of the variables by slot, and of the result if it is declared. The prelude has none.
-    types: &'p [Type],
+    /// That of the result, if the source declares it.
     result: Option<Kind>,
     slots: BTreeMap<Slot, Binding>,
     returns: Returns,
     loops: Vec<Loop>,
 }
 
+impl<'p> Frame<'p> {
+    fn new(origin: Origin, locals: &'p [Local]) -> Self {
+        let returns = Returns::Split(Vec::new());
+        Self { origin, call: None, locals, result: None, slots: BTreeMap::new(), returns, loops: Vec::new() }
+    }
+}
+
+/// A recursive function that has become a function of the host's, for a whole space or for the root.
+struct Outlined {
+    call: (Head, Kind),
+    is_root: bool,
+    function: usize,
+}
+
 pub struct Flattener<'p> {
     program: &'p Program,
-    types: &'p VariableTypes,
     options: &'p LowerOptions,
-    pub text: Text,
+    pub build: Builder,
     pub transfers: Transfers,
     /// For each reduction that `auto` chooses for, the kernel of each strategy.
-    pub alternatives: Vec<(Span, Strategy, String)>,
-    /// The generated name of each of the program's constants that is used.
-    pub constants: BTreeMap<usize, String>,
+    pub alternatives: Vec<(Span, Strategy, usize)>,
     spaces: Vec<Space>,
     space: SpaceId,
     host: Vec<Scope>,
@@ -166,23 +203,21 @@ pub struct Flattener<'p> {
     outlined: Vec<Outlined>,
     /// How many outlined functions are being defined, one inside the other.
     defining: usize,
-    /// The source term that the lines belong to.
+    /// The source term that the statements belong to.
     span: Span,
     terms_visited: usize,
 }
 
 impl<'p> Flattener<'p> {
-    pub fn new(program: &'p Program, types: &'p VariableTypes, options: &'p LowerOptions) -> Self {
-        let space = |count: &str| Space { count: count.to_owned(), parent: None, offsets: None, longest: None };
+    pub fn new(program: &'p Program, options: &'p LowerOptions) -> Self {
+        let space = |count: i32| Space { count: count.into(), parent: None, offsets: None, longest: None };
         Self {
             program,
-            types,
             options,
-            text: Text::for_target(&program.target),
+            build: Builder::new(program),
             transfers: Transfers::default(),
             alternatives: Vec::new(),
-            constants: BTreeMap::new(),
-            spaces: vec![space("1"), space("i32::MAX")],
+            spaces: vec![space(1), space(i32::MAX)],
             space: ROOT,
             host: Vec::new(),
             open: None,
@@ -200,12 +235,17 @@ impl<'p> Flattener<'p> {
         self.frames.last_mut().expect("a term is inside some body")
     }
 
-    fn new_space(&mut self, count: impl Into<String>, parent: Option<(SpaceId, Atom)>) -> SpaceId {
+    fn new_space(&mut self, count: impl Into<Expr>, parent: Option<(SpaceId, Atom)>) -> SpaceId {
         self.spaces.push(Space { count: count.into(), parent, offsets: None, longest: None });
         self.spaces.len() - 1
     }
 
-    fn count(&self) -> String {
+    /// A space of one instance, for work of the root that one thread does.
+    fn single_space(&mut self) -> SpaceId {
+        self.new_space(1, None)
+    }
+
+    fn count(&self) -> Expr {
         self.spaces[self.space].count.clone()
     }
 

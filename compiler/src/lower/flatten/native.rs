@@ -3,26 +3,11 @@
 use heddle_calculus::term::{Form, Slot, Term};
 use heddle_calculus::{Scalar, ScalarType};
 
-use super::value::{Atom, Kind, ROOT, Table, Val};
+use super::value::{Atom, ROOT, Table, Val};
 use super::variables::assigned;
-use super::{Action, Binding, Flattened, Flattener, Loop, Reductions, Returns, Scope, Stop, reached};
-use crate::lower::text::{Line, TEMPORARY, several};
-
-/// How a value passes through the variables of the generated code.
-#[derive(Clone, PartialEq, Eq)]
-pub enum Mould {
-    /// As scalars and buffers, in the layout of its kind.
-    Host(Kind),
-    /// As the atoms of this skeleton. A thread cannot change which tables it points at.
-    Thread(Val),
-}
-
-/// A value that is held in `var`s.
-#[derive(Clone)]
-pub struct Pin {
-    mould: Mould,
-    names: Vec<String>,
-}
+use super::{Action, Binding, Flattened, Flattener, Loop, Mould, Pin, Reductions, Returns, Scope, Stop, reached};
+use crate::lower::build::forms::{self, several};
+use crate::lower::build::{Expr, TEMPORARY};
 
 impl<'p> Flattener<'p> {
     /// Runs `action` inside the threads of the open kernel, if it fits. If not, it leaves no trace.
@@ -36,14 +21,18 @@ impl<'p> Flattener<'p> {
 
     fn on_trial(&mut self, reductions: Reductions, action: Action<'_, 'p>, keeps: bool) -> Flattened<Option<Val>> {
         loop {
-            let saved = (self.opened()?.clone(), self.frame().clone(), self.frames.len(), self.span);
+            let open = self.opened()?.clone();
+            let frame = self.frame().clone();
+            let frames = self.frames.len();
+            let span = self.span;
             self.confined = Some(reductions);
             let result = action(self);
             self.confined = None;
             if !keeps || matches!(result, Err(Stop::Unfit | Stop::Stale)) {
-                self.frames.truncate(saved.2);
-                *self.frame() = saved.1;
-                (self.open, self.span) = (Some(saved.0), saved.3);
+                self.frames.truncate(frames);
+                *self.frame() = frame;
+                self.open = Some(open);
+                self.span = span;
             }
             match result {
                 Err(Stop::Stale) => self.close()?,
@@ -53,12 +42,12 @@ impl<'p> Flattener<'p> {
         }
     }
 
-    /// The lines of a block in braces, and what `inside` gives unless control leaves it.
+    /// The statements of a block in braces, and what `inside` gives unless control leaves it.
     pub(super) fn braced<T>(
         &mut self,
         on_host: bool,
         inside: impl FnOnce(&mut Self) -> Flattened<T>,
-    ) -> Flattened<(Vec<Line>, Option<T>)> {
+    ) -> Flattened<(Vec<Expr>, Option<T>)> {
         if on_host {
             self.close()?;
             self.host.push(Scope::default());
@@ -67,36 +56,30 @@ impl<'p> Flattener<'p> {
         }
         let result = reached(inside(self))?;
         let scope = if on_host { self.close().map(|()| self.host.pop())? } else { self.opened()?.scopes.pop() };
-        Ok((scope.map_or(Vec::new(), |it| it.lines), result))
+        Ok((scope.map_or(Vec::new(), |scope| scope.statements), result))
     }
 
-    fn emit_block(&mut self, head: String, lines: Vec<Line>) -> Flattened<()> {
-        self.emit(head)?;
-        self.scope().map(|scope| scope.lines.extend(lines))
+    /// The host must launch the open kernel before it changes a variable or leaves.
+    fn close_on_host(&mut self) -> Flattened<()> {
+        if self.space == ROOT { self.close() } else { Ok(()) }
     }
 
-    fn give(&mut self, value: &Val) -> Flattened<(Mould, Vec<String>)> {
+    fn give(&mut self, value: &Val) -> Flattened<(Mould, Vec<Expr>)> {
         Ok(match self.space {
             ROOT => (Mould::Host(value.kind()), self.export(value)?),
-            _ => (
-                Mould::Thread(value.skeleton()),
-                value.atoms().iter().map(|it| self.text_of(it)).collect::<Flattened<_>>()?,
-            ),
+            _ => (Mould::Thread(value.skeleton()), self.all_exprs(&value.atoms())?),
         })
     }
 
-    /// New names for a value of this form, and the value that they will hold.
-    fn receive(&mut self, mould: &Mould) -> Flattened<(Vec<String>, Val)> {
+    /// New variables for a value of this form, and the value that they will hold.
+    fn receive(&mut self, mould: &Mould) -> Flattened<(Vec<Expr>, Val)> {
         match mould {
-            Mould::Host(kind) => {
-                let (names, value) = self.within(ROOT, |this| Ok(this.import(kind, TEMPORARY)))?;
-                Ok((names.into_iter().map(|it| it.0).collect(), value))
-            }
+            Mould::Host(kind) => self.within(ROOT, |this| Ok(this.import(kind, TEMPORARY))),
             Mould::Thread(skeleton) => {
                 let atoms = skeleton.atoms();
-                let (names, atoms): (_, Vec<_>) =
-                    atoms.iter().map(|it| self.fresh(TEMPORARY, it.ty)).collect::<Flattened<_>>()?;
-                Ok((names, skeleton.with_atoms(atoms)))
+                let (variables, atoms): (_, Vec<_>) =
+                    atoms.iter().map(|atom| self.fresh(TEMPORARY, atom.ty)).collect::<Flattened<_>>()?;
+                Ok((variables, skeleton.with_atoms(atoms)))
             }
         }
     }
@@ -109,39 +92,32 @@ impl<'p> Flattener<'p> {
         }
     }
 
-    pub(super) fn pin(&mut self, stem: &str, value: &Val) -> Flattened<Pin> {
-        let (mould, texts) = self.give(value)?;
-        if self.space == ROOT {
-            self.close()?;
-        }
-        let types = match &mould {
-            Mould::Host(kind) => self.import(kind, TEMPORARY).0.into_iter().map(|it| format!(": {}", it.1)).collect(),
-            Mould::Thread(_) => vec![String::new(); texts.len()],
-        };
-        let names: Vec<_> = texts.iter().map(|_| self.text.name(stem)).collect();
-        for ((name, ty), text) in names.iter().zip(types).zip(texts) {
-            self.emit(format!("var {name}{ty} = {text};"))?;
-        }
-        Ok(Pin { mould, names })
+    pub(super) fn pin(&mut self, name: &str, value: &Val) -> Flattened<Pin> {
+        let (mould, parts) = self.give(value)?;
+        self.close_on_host()?;
+        let variables: Vec<_> = parts.iter().map(|part| self.build.variable(name, part.ty().clone())).collect();
+        variables.iter().zip(parts).try_for_each(|(variable, part)| self.emit(forms::declare(variable, part)))?;
+        Ok(Pin { mould, variables })
     }
 
     /// Takes a copy, since the variables may change before the value is used.
     pub(super) fn read(&mut self, pin: &Pin) -> Flattened {
         let (copies, value) = self.receive(&pin.mould)?;
-        for (copy, name) in copies.into_iter().zip(&pin.names) {
-            let line = self.line(format!("let {copy} = {name};"), &[copy]);
-            if matches!(pin.mould, Mould::Host(_)) { self.host_scope() } else { self.scope()? }.lines.push(line);
+        for (copy, variable) in copies.iter().zip(&pin.variables) {
+            let definition = self.build.definition(copy, variable.clone());
+            match pin.mould {
+                Mould::Host(_) => self.emit_on_host(definition),
+                Mould::Thread(_) => self.emit(definition)?,
+            }
         }
         Ok(value)
     }
 
     pub(super) fn write(&mut self, pin: &Pin, value: &Val) -> Flattened<()> {
-        let (mould, texts) = self.give(value)?;
+        let (mould, parts) = self.give(value)?;
         self.agree(&mould, &pin.mould)?;
-        if self.space == ROOT {
-            self.close()?;
-        }
-        pin.names.iter().zip(texts).try_for_each(|(name, text)| self.emit(format!("{name} = {text};")))
+        self.close_on_host()?;
+        pin.variables.iter().zip(parts).try_for_each(|(variable, part)| self.emit(forms::assign(variable, part)))
     }
 
     /// Runs `inside` with these variables held in `var`s.
@@ -150,7 +126,7 @@ impl<'p> Flattener<'p> {
         for &slot in slots {
             if let Binding::Known(value) = self.frame().slots[&slot].clone() {
                 let name = self.name_of(slot);
-                let pin = self.pin(&name, &value)?;
+                let pin = self.pin(name, &value)?;
                 self.frame().slots.insert(slot, Binding::Pinned(pin.clone()));
                 pinned.push((slot, value, pin));
             }
@@ -163,26 +139,29 @@ impl<'p> Flattener<'p> {
         result.ok_or(Stop::Exited)
     }
 
-    /// The lines of a block whose last is the value of `action`.
-    fn valued(&mut self, action: Action<'_, 'p>) -> Flattened<(Vec<Line>, Option<Mould>)> {
-        let (mut lines, given) = self.braced(self.space == ROOT, |this| action(this).and_then(|it| this.give(&it)))?;
-        lines.extend(given.iter().filter(|it| !it.1.is_empty()).map(|it| self.line(several(&it.1), &[])));
-        Ok((lines, given.map(|it| it.0)))
+    /// A block whose value is that of `action`, and the form of that unless control leaves the block.
+    fn valued(&mut self, action: Action<'_, 'p>) -> Flattened<(Expr, Option<Mould>)> {
+        let (statements, given) = self.braced(self.space == ROOT, |this| {
+            let value = action(this)?;
+            this.give(&value)
+        })?;
+        let (mould, parts) = given.unzip();
+        Ok((forms::block(statements, several(parts.unwrap_or_default())), mould))
     }
 
-    /// The start of a statement that binds what a construct gives, and that value.
-    fn binding(&mut self, moulds: [Option<Mould>; 2]) -> Flattened<(String, Option<Val>)> {
+    /// Binds what a construct gives, which has one of these forms unless it gives nothing.
+    fn take_result(&mut self, construct: Expr, moulds: [Option<Mould>; 2]) -> Flattened {
         if let [Some(one), Some(other)] = &moulds {
             self.agree(one, other)?;
         }
-        let Some(mould) = moulds.iter().flatten().next() else { return Ok((String::new(), None)) };
-        let (names, value) = self.receive(mould)?;
-        Ok((if names.is_empty() { String::new() } else { format!("let {} = ", several(&names)) }, Some(value)))
+        let Some(mould) = moulds.iter().flatten().next() else { return self.emit(construct).and(Err(Stop::Exited)) };
+        let (variables, value) = self.receive(mould)?;
+        self.emit(forms::bind(&several(variables), construct)).map(|()| value)
     }
 
     pub(super) fn native_branch(&mut self, condition: &Atom, changed: &[Slot], ways: [Action<'_, 'p>; 2]) -> Flattened {
         self.pinning(changed, |this| {
-            let condition = this.text_of(condition)?;
+            let condition = this.expr(condition)?;
             let mut sides = [this.valued(ways[0])?, this.valued(ways[1])?];
             if let [(_, Some(Mould::Host(one))), (_, Some(Mould::Host(other)))] = &sides
                 && one != other
@@ -193,63 +172,70 @@ impl<'p> Flattener<'p> {
                 }
             }
             let [(then, one), (otherwise, other)] = sides;
-            let (binding, value) = this.binding([one, other])?;
-            this.emit_block(format!("{binding}if {condition} {{"), then)?;
-            if !otherwise.is_empty() {
-                this.emit_block("} else {".to_owned(), otherwise)?;
-            }
-            this.emit("};".to_owned())?;
-            value.ok_or(Stop::Exited)
+            this.take_result(condition.choose(then, otherwise), [one, other])
         })
     }
 
-    /// The body of a function that has a `return`, as a closure that is called at once.
+    /// The body of a function that has a `return`, as a closure that is called at once. A closure assigns no outer
+    /// variable, so a guess takes its fuel in and gives back what is left.
     pub(super) fn native_body(&mut self, body: &Term) -> Flattened {
         self.frame().returns = Returns::Native { on_host: self.space == ROOT, mould: None };
-        let (lines, last) = self.valued(&|this| this.last_value(body))?;
+        let outer_fuel = self.fuel.clone();
+        let fuel = self.fuel_left()?;
+        let (block, last) = self.valued(&|this| {
+            if this.is_guessing() {
+                this.fuel = Some(this.pin("fuel", &fuel)?);
+            }
+            let value = this.last_value(body)?;
+            Ok(Val::tuple(vec![value, this.fuel_left()?]))
+        })?;
+        self.fuel.clone_from(&outer_fuel);
         let Returns::Native { mould, .. } = self.frame().returns.clone() else { unreachable!("it was set just now") };
-        let (binding, value) = self.binding([last, mould])?;
-        self.emit_block(format!("{binding}(|| {{"), lines)?;
-        self.emit("})();".to_owned())?;
-        value.ok_or(Stop::Exited)
+        let result = self.take_result(Expr::of(Form::Call, [forms::closure(&[], block)]), [last, mould])?;
+        outer_fuel.iter().try_for_each(|fuel| self.write(fuel, &result.parts()[1]))?;
+        Ok(result.parts()[0].clone())
     }
 
     pub(super) fn native_return(&mut self, value: &Val, earlier: Option<Mould>) -> Flattened<()> {
-        let (mould, texts) = self.give(value)?;
-        earlier.map_or(Ok(()), |it| self.agree(&it, &mould))?;
+        let value = Val::tuple(vec![value.clone(), self.fuel_left()?]);
+        let (mould, parts) = self.give(&value)?;
+        earlier.map_or(Ok(()), |earlier| self.agree(&earlier, &mould))?;
         self.frame().returns = Returns::Native { on_host: self.space == ROOT, mould: Some(mould) };
-        self.native_exit(format!("return {};", several(&texts)))
+        self.native_exit(forms::give_back(several(parts)))
     }
 
-    pub(super) fn native_exit(&mut self, statement: String) -> Flattened<()> {
-        if self.space == ROOT {
-            self.close()?;
-        }
+    pub(super) fn native_exit(&mut self, statement: Expr) -> Flattened<()> {
+        self.close_on_host()?;
         self.emit(statement)
+    }
+
+    /// Leaves the innermost loop unless `condition` holds.
+    pub(super) fn go_on_while(&mut self, condition: &Atom) -> Flattened<()> {
+        let condition = self.expr(condition)?;
+        self.native_exit(forms::when(!&condition, forms::break_out()))
     }
 
     /// `for counter in from..to step by { body }`
     pub(super) fn counting(
         &mut self,
-        stem: &str,
+        name: &str,
         bounds: [&Atom; 3],
         body: impl FnOnce(&mut Self, Atom) -> Flattened<()>,
     ) -> Flattened<()> {
-        let (range, mut counter) = (self.filled("$0..$1 step $2", &bounds)?, String::new());
-        let (lines, _) = self.braced(self.space == ROOT, |this| {
-            let (name, atom) = this.fresh(stem, ScalarType::I32)?;
-            counter = name;
+        let bounds = self.exprs(bounds)?;
+        let mut counter = Expr::unit();
+        let (statements, _) = self.braced(self.space == ROOT, |this| {
+            let (variable, atom) = this.fresh(name, ScalarType::I32)?;
+            counter = variable;
             body(this, atom)
         })?;
-        self.emit_block(format!("for {counter} in {range} {{"), lines)?;
-        self.emit("}".to_owned())
+        self.emit(forms::count(&counter, bounds, statements))
     }
 
     /// `while true { body }`
     pub(super) fn repeating(&mut self, body: impl FnOnce(&mut Self) -> Flattened) -> Flattened<()> {
-        let (lines, _) = self.braced(self.space == ROOT, body)?;
-        self.emit_block("while true {".to_owned(), lines)?;
-        self.emit("}".to_owned())
+        let (statements, _) = self.braced(self.space == ROOT, body)?;
+        self.emit(forms::repeat(statements))
     }
 
     /// A `while`, or a `for` with its bounds.
@@ -260,8 +246,8 @@ impl<'p> Flattener<'p> {
             let mut is_tested = true;
             match &term.form {
                 Form::For { counter, body, .. } => {
-                    let stem = this.name_of(*counter);
-                    this.counting(&stem, [0, 1, 2].map(|it| bounds[it].atom()), |this, value| {
+                    let name = this.name_of(*counter);
+                    this.counting(name, [0, 1, 2].map(|position| bounds[position].atom()), |this, value| {
                         this.set(*counter, &value.into());
                         this.burn_fuel()?;
                         this.term(body).map(drop)
@@ -274,8 +260,7 @@ impl<'p> Flattener<'p> {
                         let condition = this.term(&term.operands[0])?;
                         is_tested = term.operands[0].literal() != Some(Scalar::Bool(true));
                         if is_tested {
-                            let exit = this.filled("if !$0 { break; }", &[condition.atom()])?;
-                            this.native_exit(exit)?;
+                            this.go_on_while(condition.atom())?;
                         }
                         this.term(body)
                     })?;
@@ -294,9 +279,10 @@ impl<'p> Flattener<'p> {
     /// A loop of the root space with no parallel work in it goes to one thread, which can read arrays without asking.
     pub(super) fn loop_in_one_thread(&mut self, term: &Term, bounds: &[Val]) -> Flattened<bool> {
         let changed = assigned(term);
-        let (values, outside) = (self.variables(&changed)?, self.frame().slots.clone());
+        let values = self.variables(&changed)?;
+        let outside = self.frame().slots.clone();
         changed.iter().zip(values.parts()).for_each(|(&slot, value)| self.set(slot, value));
-        let single = self.new_space("1", None);
+        let single = self.single_space();
         let after = self.within(single, |this| {
             this.attempt(Reductions::Refuse, &|this| {
                 reached(this.native_loop(term, bounds))?.ok_or(Stop::Unfit)?;
@@ -306,7 +292,7 @@ impl<'p> Flattener<'p> {
         self.frame().slots = outside;
         let Some(element) = after else { return Ok(false) };
         self.within(single, |this| this.name_kernel("sequential"))?;
-        let values = self.gather(&Table { space: single, element }, &Atom::count(0))?;
+        let values = self.gather(&Table { space: single, element }, &Atom::host(0))?;
         self.assign_all(&changed, &values).map(|()| true)
     }
 }

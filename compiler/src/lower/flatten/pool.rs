@@ -4,11 +4,13 @@ use std::rc::Rc;
 
 use super::value::{Array, Atom, Cells, NATURALS, ROOT, Table, Val};
 use super::{Arrival, Flattened, Flattener};
+use crate::lower::build::Expr;
+use crate::lower::kind::Kind;
 
 impl Flattener<'_> {
     /// The same values, each still in its own space, with one skeleton.
     pub(super) fn pool(&mut self, values: &[Arrival]) -> Flattened<Vec<Val>> {
-        let kind = values.iter().fold(Val::never().kind(), |kind, (_, value)| kind.widened(&value.kind()));
+        let kind = values.iter().fold(Kind::NEVER, |kind, (_, value)| kind.widened(&value.kind()));
         let values: &[Arrival] = &Vec::from_iter(values.iter().map(|(space, value)| (*space, value.widened(&kind))));
         let parts_of =
             |at: usize| values.iter().map(|(space, it)| (*space, it.parts()[at].clone())).collect::<Vec<_>>();
@@ -60,32 +62,39 @@ impl Flattener<'_> {
                 return Ok((Rc::new(Table { space: level.space, element: level.element }), level.start));
             }
         };
-        let ([offsets, total], all) = (self.offsets_of(&array.len)?, self.spaces[table.space].count.clone());
-        let [keeps_all] = self.host_let([("keeps_all", "bool")], &format!("{total} > {all}"));
-        let count = self.host_count("count", &format!("min({total}, {all})"));
+        let [offsets, total] = self.offsets_of(&array.len)?;
+        let all = self.spaces[table.space].count.clone();
+        let keeps_all = self.host_let("keeps_all", total.above(&all));
+        let count = self.host_count("count", total.lesser(all));
         let level = self.segmented(&offsets, &count);
         self.spaces[level.space].offsets = None;
-        let position = format!("if {keeps_all} {{ $0 }} else {{ $1 + $2 }}");
-        let position = Atom::arithmetic(&position, &[&Atom::index(level.space), start, &level.rank()]);
+        let position = Atom::formula([&Atom::index(level.space), start, &level.rank()], |[index, start, rank]| {
+            keeps_all.choose(index, start + rank)
+        });
         let element = self.within(level.space, |this| this.gather(table, &position))?;
-        let start = Atom::arithmetic(&format!("if {keeps_all} {{ $0 }} else {{ $1 }}"), &[start, &level.start]);
+        let start = Atom::formula([start, &level.start], |[old, new]| keeps_all.choose(old, new));
         Ok((Rc::new(Table { space: level.space, element }), start))
     }
 
     /// One table with the elements of several, and where those of each start.
     fn append(&mut self, tables: &[Rc<Table>]) -> Flattened<(Rc<Table>, Vec<Atom>)> {
-        let elements = self.pool(&tables.iter().map(|it| (it.space, it.element.clone())).collect::<Vec<_>>())?;
-        let (mut bases, mut count) = (Vec::new(), Atom::count(0));
+        let elements =
+            self.pool(&tables.iter().map(|table| (table.space, table.element.clone())).collect::<Vec<_>>())?;
+        let mut bases = Vec::new();
+        let mut count = Expr::from(0);
         for table in tables {
-            let sum = count.plus(&Atom::count(&self.spaces[table.space].count));
-            let sum = self.host_count("count", sum.on_host().expect("the host knows each count"));
-            bases.push(std::mem::replace(&mut count, Atom::count(sum)));
+            let base = Atom::host(count);
+            let sum = self.expr(&base.plus(&Atom::host(&self.spaces[table.space].count)))?;
+            count = self.host_count("count", sum);
+            bases.push(base);
         }
-        let parts =
-            tables.iter().zip(elements).map(|(it, element)| Table { space: it.space, element }).zip(bases.clone());
-        let (parts, space) = (parts.collect::<Vec<_>>(), self.new_space(count.on_host().expect("it is a sum"), None));
-        let element =
-            self.within(space, |this| this.among(&parts).and_then(|it| this.name_kernel("append").map(|_| it)))?;
+        let pooled = tables.iter().zip(elements).map(|(table, element)| Table { space: table.space, element });
+        let parts: Vec<_> = pooled.zip(bases.clone()).collect();
+        let space = self.new_space(count, None);
+        let element = self.within(space, |this| {
+            let element = this.among(&parts)?;
+            this.name_kernel("append").map(|_| element)
+        })?;
         Ok((Rc::new(Table { space, element }), bases))
     }
 
@@ -97,7 +106,7 @@ impl Flattener<'_> {
             return self.gather(table, &position);
         }
         let (first, second) = parts.split_at(parts.len() / 2);
-        let is_first = Atom::formula(heddle_calculus::ScalarType::Bool, "$0 < $1", &[&index, &second[0].1]);
+        let is_first = index.below(&second[0].1);
         self.branch(&is_first, &[], [&|this| this.among(first), &|this| this.among(second)])
     }
 }

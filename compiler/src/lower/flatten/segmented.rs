@@ -5,54 +5,48 @@
 
 use std::rc::Rc;
 
-use heddle_calculus::{Permission, Prim, ScalarType};
+use heddle_calculus::term::{Exchange, Form, Id};
+use heddle_calculus::{Permission, Prim, Type};
 
 use super::emit::Effect;
 use super::folds::Fold;
 use super::laws::Operator;
-use super::levels::Level;
-use super::value::{Array, Atom, Head, ROOT, SpaceId, Table, Val};
+use super::value::{Array, Atom, Level, ROOT, SpaceId, Table, Val};
 use super::{Flattened, Flattener, Reductions, Scope, reached};
-use crate::lower::text::buffer_type;
-
-/// The name of an accumulation, as in `accum_add`.
-pub fn accumulation_name(op: Prim) -> &'static str {
-    match op {
-        Prim::Min => "min",
-        Prim::Max => "max",
-        Prim::And => "and",
-        Prim::Or => "or",
-        Prim::Xor => "xor",
-        _ => "add",
-    }
-}
+use crate::lower::build::Expr;
+use crate::lower::build::forms::{self, buffer_type};
+use crate::lower::kind::Head;
 
 impl Flattener<'_> {
-    /// Exchanges each scalar of a value by the shuffle of this name.
-    pub(super) fn shuffled(&mut self, shuffle: &str, value: &Val, lane: &Atom) -> Flattened {
-        let atoms = value.atoms();
-        let text = format!("{shuffle}($0, $1)");
-        let theirs = atoms.iter().map(|atom| self.define(atom.ty, &text, &[atom, lane], Effect::MayTrap));
-        Ok(value.with_atoms(theirs.collect::<Flattened<Vec<_>>>()?))
+    /// Exchanges each scalar of a value by one of the shuffles.
+    pub(super) fn shuffled(&mut self, shuffle: Exchange, value: &Val, lane: &Atom) -> Flattened {
+        let mut theirs = Vec::new();
+        for atom in value.atoms() {
+            let operands = self.exprs([&atom, lane])?;
+            theirs.push(
+                self.compute(Expr::new(Type::Scalar(atom.ty), Form::Exchange(shuffle), operands), Effect::MayTrap)?,
+            );
+        }
+        Ok(value.with_atoms(theirs))
     }
 
-    /// Combines each lane's value with those of the `reach` lanes before it.
+    /// Combines each lane's value with those of the `reach` lanes before it, over distances that double.
     pub(super) fn scan_lanes(&mut self, op: &Val, value: &Val, reach: &Atom) -> Flattened {
-        let (total, distance) = (self.pin("total", value)?, self.pin("distance", &Atom::count(1).into())?);
+        let total = self.pin("total", value)?;
+        let distance = self.pin("distance", &Atom::host(1).into())?;
         self.repeating(|this| {
-            let (by, own) = (this.read(&distance)?.atom().clone(), this.read(&total)?);
-            this.statement("if !($0 < WARP) { break; }", &[&by])?;
-            let before = this.shuffled("shuffle_up", &own, &by)?;
+            let by = this.read(&distance)?.atom().clone();
+            let own = this.read(&total)?;
+            let goes_on = |by: Expr| by.below(Expr::warp_size());
+            this.statement([&by], |[by]| forms::when(!&goes_on(by), forms::break_out()))?;
+            let before = this.shuffled(Exchange::Up, &own, &by)?;
             let combine = |this: &mut Self| {
                 let combined = this.call(op, &[before.clone(), own.clone()])?;
                 this.write(&total, &combined).map(|()| Val::unit())
             };
-            this.branch(
-                &Atom::formula(ScalarType::Bool, "$0 <= $1", &[&by, reach]),
-                &[],
-                [&combine, &|_| Ok(Val::unit())],
-            )?;
-            this.write(&distance, &Atom::arithmetic("$0 * 2", &[&by]).into()).map(|()| Val::unit())
+            let is_in_reach = Atom::formula([&by, reach], |[by, reach]| by.at_most(reach));
+            this.branch(&is_in_reach, &[], [&combine, &|_| Ok(Val::unit())])?;
+            this.write(&distance, &Atom::formula([&by], |[by]| by * 2).into()).map(|()| Val::unit())
         })?;
         self.read(&total)
     }
@@ -61,17 +55,16 @@ impl Flattener<'_> {
     fn leave_body(&mut self, value: &Val) -> Flattened {
         let mut carried = Vec::new();
         for atom in value.atoms() {
-            let (name, register) = self.fresh(atom.hint.as_deref().unwrap_or("own"), atom.ty)?;
-            let zero = self.text_of(&Atom::literal(atom.ty.zero()))?;
-            let declaration = self.line(format!("var {name} = {zero};"), &[]);
+            let (variable, register) = self.fresh(atom.hint.as_deref().unwrap_or("own"), atom.ty)?;
+            let declaration = forms::declare(&variable, atom.ty.zero().into()).placed(self.span);
             self.kernel()?.before.push(declaration);
-            self.statement(&format!("{name} = $0;"), &[&atom])?;
+            self.statement([&atom], |[value]| forms::assign(&variable, value))?;
             carried.push(register);
         }
         let open = self.opened()?;
         open.is_after = true;
-        self.kernel()?.body =
-            std::mem::replace(&mut self.opened()?.scopes, vec![Scope::default()]).swap_remove(0).lines;
+        let body = std::mem::replace(&mut open.scopes, vec![Scope::default()]).swap_remove(0);
+        self.kernel()?.body = body.statements;
         Ok(value.with_atoms(carried))
     }
 
@@ -84,7 +77,7 @@ impl Flattener<'_> {
         rank: &Atom,
         others: Vec<Val>,
     ) -> Flattened<(Val, Atom, Vec<Val>)> {
-        let reach = self.define(ScalarType::I32, "min(lane, $0)", &[rank], Effect::None)?.named("reach");
+        let reach = self.define([rank], |[rank]| Expr::id(Id::Lane).lesser(rank))?.named("reach");
         let carried = self.leave_body(&Val::tuple(vec![value.clone(), reach.into(), Val::tuple(others)]))?;
         let [value, reach, others] = carried.parts() else { unreachable!("three parts went in") };
         self.confined = Some(Reductions::Loop);
@@ -95,16 +88,17 @@ impl Flattener<'_> {
 
     /// Likewise, into a table. It closes the kernel.
     fn scan_in_warps(&mut self, op: &Val, value: &Val, rank: &Atom) -> Flattened {
-        let (space, (total, ..)) = (self.space, self.scan_runs_in_warp(op, value, rank, Vec::new())?);
+        let space = self.space;
+        let count = self.count();
+        let (total, ..) = self.scan_runs_in_warp(op, value, rank, Vec::new())?;
         let mut columns = Vec::new();
         for atom in total.atoms() {
             let buffer = self.allocate("partial", atom.ty, space);
-            self.kernel()?.writes.push((buffer.clone(), Permission::Mut));
-            self.statement(
-                &format!("if $0 < {} {{ {buffer}[$0] = $1; }}", self.count()),
-                &[&Atom::index(space), &atom],
-            )?;
-            columns.push(Atom::column(atom.ty, &buffer, space));
+            self.may_write(&buffer, Permission::Mut)?;
+            self.statement([&Atom::index(space), &atom], |[index, value]| {
+                forms::when(index.below(&count), forms::store(&buffer, &index, &value))
+            })?;
+            columns.push(Atom::column(&buffer, space));
         }
         self.close()?;
         Ok(self.whole(space, total.with_atoms(columns)))
@@ -161,20 +155,19 @@ impl Flattener<'_> {
     }
 
     /// A buffer with `neutral` for each instance of `space`, for the open kernel to accumulate into.
-    pub(super) fn accumulators(&mut self, neutral: &Atom, space: SpaceId) -> Flattened<String> {
+    pub(super) fn accumulators(&mut self, neutral: &Atom, space: SpaceId) -> Flattened<Expr> {
         let ty = neutral.ty;
-        if *neutral == Atom::literal(ty.zero()) {
+        if *neutral == Atom::host(ty.zero()) {
             return Ok(self.allocate("totals", ty, space));
         }
-        self.text.uses(format!("buffer/{ty}"));
-        let neutral = self.text_of(neutral)?;
-        let value = format!("filled_{ty}({}, {neutral})", self.spaces[space].count);
-        let [buffer] = self.host_let([("totals", &buffer_type(ty))], &value);
+        let arguments = [&self.spaces[space].count.clone(), &self.expr(neutral)?];
+        let fill = (&*format!("buffer/{ty}"), &*format!("filled_{ty}"));
+        let [buffer] = self.host_call([("totals", buffer_type(ty))], fill, &arguments);
         Ok(buffer)
     }
 
-    /// With the name of the kernel that does the most of it.
-    pub(super) fn fold_flat(&mut self, fold: &Fold<'_>) -> Flattened<(Val, Option<String>)> {
+    /// With the number of the kernel that does the most of it.
+    pub(super) fn fold_flat(&mut self, fold: &Fold<'_>) -> Flattened<(Val, Option<usize>)> {
         let Some((op, neutral)) = fold.accumulation() else { return self.reduce_flat(fold) };
         let level = self.enter(&fold.source)?;
         let fed = self.within(level.space, |this| this.feed(fold, 0, level.element.clone(), &|_, it| Ok(it), &neutral));
@@ -188,7 +181,7 @@ impl Flattener<'_> {
     }
 
     /// For an operator that is no accumulation. Nothing can stand in for an element, so a filter removes those it drops.
-    fn reduce_flat(&mut self, fold: &Fold<'_>) -> Flattened<(Val, Option<String>)> {
+    fn reduce_flat(&mut self, fold: &Fold<'_>) -> Flattened<(Val, Option<usize>)> {
         let mut elements = fold.source.clone();
         for stage in &fold.stages {
             elements = self.comprehension(stage, &elements)?.array().clone();
@@ -211,22 +204,23 @@ impl Flattener<'_> {
 
     fn accumulate_segments(&mut self, op: Prim, neutral: &Atom, level: &Level, value: &Val) -> Flattened {
         let operator = &Val::Group(Head::Accumulation(op), Vec::new());
-        let space = if level.outer == ROOT { self.new_space("1", None) } else { level.outer };
+        let space = if level.outer == ROOT { self.single_space() } else { level.outer };
         let totals = self.accumulators(neutral, space)?;
-        let owner = if level.outer == ROOT { Atom::count(0) } else { Atom::index(level.outer) };
+        let owner = if level.outer == ROOT { Atom::host(0) } else { Atom::index(level.outer) };
         self.within(level.space, |this| {
-            let others = vec![Atom::truth(true).named("has_element").into(), owner.named("segment").into()];
+            let others = vec![Atom::host(true).named("has_element").into(), owner.named("segment").into()];
             let (total, reach, others) = this.scan_runs_in_warp(operator, value, &level.rank(), others)?;
-            // A run ends where the next lane starts another, or is idle.
-            let next =
-                this.define(ScalarType::I32, "shuffle_down($0, 1)", &[&reach], Effect::None)?.named("next_reach");
-            this.kernel()?.writes.push((totals.clone(), Permission::Mut));
-            let update = format!("accum_{}({totals}[$2], $3);", accumulation_name(op));
-            let statement = format!("if $0 && (lane == WARP - 1 || $1 == 0) {{ {update} }}");
-            this.statement(&statement, &[others[0].atom(), &next, others[1].atom(), total.atom()])?;
+            let next = this.shuffled(Exchange::Down, &reach.into(), &Atom::host(1))?.atom().named("next_reach");
+            this.may_write(&totals, Permission::Mut)?;
+            let operands = [others[0].atom(), &next, others[1].atom(), total.atom()];
+            this.statement(operands, |[has_element, next_reach, segment, total]| {
+                // A run ends where the next lane starts another, or is idle.
+                let ends_run = Expr::id(Id::Lane).equals(Expr::warp_size() - 1).or(next_reach.equals(0));
+                forms::when(has_element.and(ends_run), forms::accumulate(op, &totals, &segment, &total))
+            })?;
             this.close()
         })?;
-        let element = Atom::column(neutral.ty, &totals, space).into();
+        let element = Atom::column(&totals, space).into();
         if level.outer == ROOT { self.gather(&Table { space, element }, &owner) } else { Ok(element) }
     }
 }

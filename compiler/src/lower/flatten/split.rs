@@ -3,29 +3,29 @@
 use heddle_calculus::term::{Form, Slot, Term};
 use heddle_calculus::{Permission, Scalar, ScalarType};
 
-use super::value::{Atom, Node, SpaceId, Val};
+use super::value::{Atom, SpaceId, Val};
 use super::variables::{assigned, breaks, free};
 use super::{Action, Arrival, Flattened, Flattener, Frame, Loop, Returns, Stop, reached};
+use crate::lower::build::{Expr, forms};
 
 impl<'p> Flattener<'p> {
     /// The instances where `condition` holds and the others, and before them how many hold before each.
-    pub(super) fn split(&mut self, condition: &Atom) -> Flattened<(String, [SpaceId; 2])> {
-        let flags = Atom::arithmetic("$0 as i32", &[condition]).named("flags");
+    pub(super) fn split(&mut self, condition: &Atom) -> Flattened<(Expr, [SpaceId; 2])> {
+        let flags = Atom::formula([condition], |[condition]| condition.cast(ScalarType::I32)).named("flags");
         let [offsets, count] = self.offsets_of(&flags)?;
-        let rest = self.host_count("rest", &format!("{} - {count}", self.count()));
+        let rest = self.host_count("rest", self.count() - &count);
         let spaces = [(count, true), (rest, false)].map(|(count, wanted)| {
-            let picked = Atom::new(ScalarType::I32, Node::Deferred(format!("picked({offsets}, {count}, {wanted})")));
-            let owner = Atom::load("$0[$1]", &[&picked, &Atom::index(self.spaces.len())]);
+            let picked = self.deferred_call("picked", &[&offsets, &count, &wanted.into()]);
+            let owner = Atom::load([&picked, &Atom::index(self.spaces.len())], |[picked, index]| picked.at(index));
             self.new_space(count, Some((self.space, owner)))
         });
         Ok((offsets, spaces))
     }
 
     /// Has each instance of the current space write to the cell of its owner in `base`.
-    fn scatter(&mut self, base: SpaceId, buffer: &str, value: &Atom) -> Flattened<()> {
-        let permission = if self.space == base { Permission::Mut } else { Permission::Checked };
-        self.kernel()?.writes.push((buffer.to_owned(), permission));
-        self.statement(&format!("{buffer}[$0] = $1;"), &[&Atom::index(base), value])
+    fn scatter(&mut self, base: SpaceId, buffer: &Expr, value: &Atom) -> Flattened<()> {
+        self.may_write(buffer, if self.space == base { Permission::Mut } else { Permission::Checked })?;
+        self.statement([&Atom::index(base), value], |[owner, value]| forms::store(buffer, &owner, &value))
     }
 
     /// Goes on with the instances of `base` that arrive, which are all that still run if `is_whole`.
@@ -51,17 +51,16 @@ impl<'p> Flattener<'p> {
             for (column, atom) in columns.iter().zip(atoms) {
                 column.iter().try_for_each(|column| self.scatter(base, column, atom))?;
             }
-            arrived.iter().try_for_each(|arrived| self.scatter(base, arrived, &Atom::truth(true)))?;
+            arrived.iter().try_for_each(|arrived| self.scatter(base, arrived, &Atom::host(true)))?;
         }
         self.close()?;
         self.space = base;
         if let Some(arrived) = arrived {
-            self.space = self.split(&Atom::column(ScalarType::Bool, &arrived, base))?.1[0];
+            self.space = self.split(&Atom::column(&arrived, base))?.1[0];
         }
         let joined = columns.iter().zip(&atoms[0]);
-        Ok(values[0].with_atoms(
-            joined.map(|(it, first)| it.as_ref().map_or(first.clone(), |it| Atom::column(first.ty, it, base))),
-        ))
+        Ok(values[0]
+            .with_atoms(joined.map(|(it, first)| it.as_ref().map_or(first.clone(), |it| Atom::column(it, base)))))
     }
 
     /// How many groups of instances have left for the end of the function or of an iteration.
@@ -103,18 +102,20 @@ impl<'p> Flattener<'p> {
     /// A loop becomes a function of the host that runs one iteration, and calls itself on the instances that go on.
     /// It gives the variables that the loop assigns, whether the instance has met a `return`, and what that gave.
     pub(super) fn split_loop(&mut self, term: &Term, bounds: &[Val]) -> Flattened {
-        let (slots, changed, name) = (free(term), assigned(term), self.text.name("iterate"));
+        let slots = free(term);
+        let changed = assigned(term);
+        let function = self.build.begin_function("iterate");
         let state = Val::tuple(vec![self.variables(&slots)?, Val::tuple(bounds.to_vec())]);
         let frame = Frame { returns: Returns::Split(Vec::new()), loops: Vec::new(), ..self.frame().clone() };
         let mut may_return = false;
-        let kind = self.define_function(&name, &state.kind(), None, |this, state| {
+        let kind = self.define_function(function, &state.kind(), None, |this, state| {
             this.frames.push(frame);
             slots.iter().zip(state.parts()[0].parts()).for_each(|(&slot, value)| this.set(slot, value));
-            let result = this.iteration(&name, term, &slots, state.parts()[1].parts(), &mut may_return);
+            let result = this.iteration(function, term, &slots, state.parts()[1].parts(), &mut may_return);
             this.frames.pop();
             result
         })?;
-        let result = self.call_function(&name, &state, &kind)?;
+        let result = self.call_function(function, &state, &kind)?;
         let [variables, has_returned, returned] = result.parts() else {
             unreachable!("an iteration gives three parts")
         };
@@ -133,7 +134,7 @@ impl<'p> Flattener<'p> {
 
     fn iteration(
         &mut self,
-        name: &str,
+        function: usize,
         term: &Term,
         slots: &[Slot],
         bounds: &[Val],
@@ -153,7 +154,7 @@ impl<'p> Flattener<'p> {
         *may_return = !returned.is_empty();
         let filler = returned.first().map_or(Val::unit(), |it| it.1.kind().filler());
         let result =
-            |variables, has_returned: bool, value| Val::tuple(vec![variables, Atom::truth(has_returned).into(), value]);
+            |variables, has_returned: bool, value| Val::tuple(vec![variables, Atom::host(has_returned).into(), value]);
         let kind = result(before.clone(), false, filler.clone()).kind();
         let mut arrivals: Vec<_> =
             ended.into_iter().chain(breaks).map(|(space, it)| (space, result(it, false, filler.clone()))).collect();
@@ -164,11 +165,14 @@ impl<'p> Flattener<'p> {
             let mut bounds = bounds.to_vec();
             if let [counter, end, step] = &mut bounds[..] {
                 // The counter never overflows.
-                let next = "min($0 as i64 + $2 as i64, $1 as i64) as i32";
-                *counter = Atom::arithmetic(next, &[counter.atom(), end.atom(), step.atom()]).into();
+                let next = Atom::formula([counter.atom(), end.atom(), step.atom()], |bounds| {
+                    let [counter, end, step] = bounds.map(|bound| bound.cast(ScalarType::I64));
+                    (counter + step).lesser(end).cast(ScalarType::I32)
+                });
+                *counter = next.into();
             }
             let state = Val::tuple(vec![self.variables(slots)?, Val::tuple(bounds)]);
-            arrivals.push((self.space, self.call_function(name, &state, &kind)?));
+            arrivals.push((self.space, self.call_function(function, &state, &kind)?));
         }
         self.space = base;
         Ok(reached(self.join(base, arrivals, true))?.unwrap_or_else(|| kind.filler()))
@@ -185,12 +189,12 @@ impl<'p> Flattener<'p> {
         let (condition, body) = match &term.form {
             Form::For { counter, body, .. } => {
                 self.set(*counter, &bounds[0]);
-                (Atom::formula(ScalarType::Bool, "$0 < $1", &[bounds[0].atom(), bounds[1].atom()]), body)
+                (bounds[0].atom().below(bounds[1].atom()), body)
             }
             Form::While(body) => (self.term(&term.operands[0])?.atom().clone(), body),
             _ => unreachable!("it is a loop"),
         };
-        if !condition.is("true") {
+        if condition != Atom::host(true) {
             let [going, stopping] = self.split(&condition)?.1;
             ended.push((stopping, self.variables(changed)?));
             self.space = going;

@@ -1,14 +1,17 @@
 //! The walk over terms, and the choice between native and flattened control.
 
 use heddle_calculus::term::{Form, Slot, Term};
-use heddle_calculus::{Code, Prim, Scalar, Type, Value, limits};
+use heddle_calculus::{Code, Prim, Scalar, Value, limits};
 
 use super::emit::Effect;
 use super::guess::untrapping;
-use super::value::{Array, Atom, Head, Kind, Origin, ROOT, Val};
+use super::value::{Array, Atom, ROOT, Val};
 use super::variables::assigned;
 use super::{Action, Flattened, Flattener, Loop, Reductions, Returns, Stop};
-use crate::lower::Strategy;
+use crate::lower::build::{Builder, Expr, forms};
+use crate::lower::kind::{Head, Kind, Origin};
+use crate::lower::options::Strategy;
+use crate::lower::transfer::{Side, resident_type};
 
 impl<'p> Flattener<'p> {
     pub(super) fn term(&mut self, term: &Term) -> Flattened {
@@ -34,7 +37,7 @@ impl<'p> Flattener<'p> {
             // No instance gets here, and the generated code must show that too.
             Ok(Val::Group(Head::Never, _)) => {
                 self.not_guessing()?;
-                self.native_exit("while true {}".to_owned())?;
+                self.native_exit(forms::repeat(Vec::new()))?;
                 Err(Stop::Exited)
             }
             other => other,
@@ -59,7 +62,7 @@ impl<'p> Flattener<'p> {
             }
             Form::Prim(op) => self.prim(*op, &operands),
             Form::Assert if self.is_guessing() => Ok(Val::unit()),
-            Form::Assert => self.statement("assert($0);", &[operands[0].atom()]).map(unit),
+            Form::Assert => self.statement([operands[0].atom()], |[condition]| forms::assert(condition)).map(unit),
             Form::Tuple => Ok(Val::tuple(operands)),
             Form::Struct { ty, order } => {
                 let mut fields: Vec<_> = order.iter().zip(operands).collect();
@@ -87,7 +90,7 @@ impl<'p> Flattener<'p> {
                 self.branch(operands[0].atom(), &assigned(term), [&|it| it.term(&ways[0]), &|it| it.term(&ways[1])])
             }
             Form::Logic { conjunction, right } => {
-                let decided = Val::Atom(Atom::truth(!conjunction));
+                let decided = Val::Atom(Atom::host(!conjunction));
                 let mut ways: [Action<'_, 'p>; 2] = [&|this| this.term(right), &|_| Ok(decided.clone())];
                 ways.rotate_left(usize::from(!conjunction));
                 self.branch(operands[0].atom(), &assigned(right), ways)
@@ -95,7 +98,19 @@ impl<'p> Flattener<'p> {
             Form::For { .. } => self.repeat(term, &operands),
             Form::Break | Form::Continue => self.exit(matches!(term.form, Form::Break)),
             Form::Return => self.leave(&operands[0]),
-            _ => Err(self.refuse(Code::Pure, "use a buffer", Code::Pure.help())),
+            Form::Id(_)
+            | Form::Sync(_)
+            | Form::Exchange(_)
+            | Form::Scratch(_)
+            | Form::Store
+            | Form::Rmw(_)
+            | Form::Alloc { .. }
+            | Form::Upload(_)
+            | Form::Download
+            | Form::Copy
+            | Form::Launch(_) => Err(self.refuse(Code::Pure, "use a buffer", Code::Pure.help())),
+            Form::Seq | Form::While(_) | Form::OnDevice(_) => unreachable!("`term` takes those before their operands"),
+            Form::Number(_) | Form::Frame(_) | Form::Resume { .. } => unreachable!("a checked program has none"),
         }
     }
 
@@ -106,56 +121,48 @@ impl<'p> Flattener<'p> {
     fn value(&mut self, value: &Value) -> Flattened {
         let mut all = |values: &[Value]| values.iter().map(|it| self.value(it)).collect::<Flattened<Vec<_>>>();
         Ok(match value {
-            Value::Scalar(scalar) => Atom::literal(*scalar).into(),
+            Value::Scalar(scalar) => Atom::host(*scalar).into(),
             Value::Tuple(parts) => Val::tuple(all(parts)?),
             Value::Struct(it) => Val::Group(Head::Struct(it.ty.clone()), all(&it.fields)?),
             Value::Closure(it) => Val::Group(Head::Lambda(it.lambda), all(&it.captured)?),
             Value::Function(index) => Val::Group(Head::Function(self.frame().origin, *index), Vec::new()),
             Value::Array(array) => {
                 let (items, extents) = (all(&array.iter().collect::<Vec<_>>())?, array.shape().extents());
-                let shape = extents.iter().filter(|_| extents.len() > 1).map(Atom::count).collect();
+                let shape =
+                    extents.iter().filter(|_| extents.len() > 1).map(|&extent| Atom::host(extent as i32)).collect();
                 Array { shape, ..Array::clone(self.literal_array(None, items)?.array()) }.into()
             }
             Value::Unit | Value::Buffer(_) => Val::unit(),
         })
     }
 
-    /// A constant keeps its name, so that the lowered program still has one definition of it.
+    /// A constant keeps its name, so that the lowered program still has one definition of it. The prelude has only the
+    /// machine's, which every program numbers alike.
     pub(super) fn constant(&mut self, index: usize) -> Flattened {
-        let origin = self.frame().origin;
-        let constant = &self.program_of(origin).constants[index];
+        let constant = &self.program.constants[index];
         let Some(kind) = Kind::of(&constant.ty) else { return self.value(&constant.value) };
-        let name = match constant.body {
-            None => constant.name.clone(),
-            Some(_) => self.constants.entry(index).or_insert_with(|| self.text.name("constant")).clone(),
-        };
-        if let Type::Scalar(ty) = constant.ty {
-            return Ok(Atom::host(ty, name).into());
+        let named = Expr::new(constant.ty.clone(), Form::Const(index), []);
+        if constant.ty.scalar().is_some() {
+            return Ok(Atom::host(named).into());
         }
-        let uploaded = self.transfers.upload(&mut self.text, &constant.ty, self.span);
-        let uploaded = uploaded.map_or(name.clone(), |upload| format!("{upload}({name})"));
-        Ok(self.unpack(&kind, &constant.name, &uploaded))
+        let resident = match self.transfers.to(Side::Device, &constant.ty, self.span, &mut self.build) {
+            Some(upload) => Builder::call(upload, resident_type(&kind), [named]),
+            None => named,
+        };
+        Ok(self.unpack(&kind, &constant.name, resident))
     }
 
     fn prim(&mut self, op: Prim, operands: &[Val]) -> Flattened {
-        let atoms: Vec<_> = operands.iter().map(Val::atom).collect();
-        let known = atoms.iter().map(|it| it.known().map(Scalar::I32)).collect::<Option<Vec<_>>>();
-        if let Some(folded @ Scalar::I32(_)) = known.and_then(|it| op.apply(&it).ok()) {
-            return Ok(Atom::literal(folded).into());
+        let known = operands.iter().map(|operand| operand.atom().known().map(Scalar::I32)).collect::<Option<Vec<_>>>();
+        if let Some(folded @ Scalar::I32(_)) = known.and_then(|known| op.apply(&known).ok()) {
+            return Ok(Atom::host(folded).into());
         }
-        let types: Vec<_> = atoms.iter().map(|it| it.ty).collect();
-        if self.is_guessing() && op.may_trap(types[0]) {
-            return Ok(self.define(types[0], &untrapping(op, types[0]), &atoms, Effect::None)?.into());
-        }
-        let holes = atoms.iter().enumerate().map(|(at, atom)| match atom.on_host() {
-            // Bare digits would take their type from a cast, or from the other side of a shift.
-            Some(digits) if digits.parse::<u32>().is_ok() => format!("({digits}i32)"),
-            _ => format!("${at}"),
-        });
-        let (text, ty) =
-            (op.applied_to(&holes.collect::<Vec<_>>()), op.result_type(&types).ok_or_else(|| self.mismatch())?);
-        let effect = if op.may_trap(types[0]) { Effect::MayTrap } else { Effect::None };
-        Ok(self.define(ty, &text, &atoms, effect)?.into())
+        let operands = self.all_exprs(operands.iter().map(Val::atom))?;
+        let result = match op.may_trap(operands[0].scalar_type()) && !self.is_guessing() {
+            true => self.compute(Expr::prim(op, operands), Effect::MayTrap),
+            false => self.compute(untrapping(op, &operands), Effect::None),
+        };
+        result.map(Val::from)
     }
 
     /// Does it natively on the host or inside a thread, or if that cannot be, by splitting the instances.
@@ -184,7 +191,7 @@ impl<'p> Flattener<'p> {
     fn repeat(&mut self, term: &Term, bounds: &[Val]) -> Flattened {
         if let Some(step) = bounds.get(2).map(Val::atom).filter(|step| step.known().is_none_or(|step| step < 1)) {
             self.not_guessing()?;
-            self.statement("assert($0 > 0);", &[step])?;
+            self.statement([step], |[step]| forms::assert(step.above(0)))?;
         }
         if self.space == ROOT && self.loop_in_one_thread(term, bounds)? {
             return Ok(Val::unit());
@@ -200,7 +207,7 @@ impl<'p> Flattener<'p> {
         match self.frame().loops.last_mut().expect("the parser saw a loop") {
             Loop::Native { on_host, breaks } if *on_host == (space == ROOT) => {
                 *breaks |= is_break;
-                self.native_exit(if is_break { "break;" } else { "continue;" }.to_owned())?;
+                self.native_exit(Expr::of(if is_break { Form::Break } else { Form::Continue }, []))?;
             }
             Loop::Native { .. } => return Err(Stop::Unfit),
             Loop::Split { changed, .. } => {

@@ -4,25 +4,14 @@ use std::collections::BTreeSet;
 
 use heddle_calculus::term::{Field, Form, Pattern, Slot, Term};
 
-use super::value::{Kind, Val};
+use super::value::Val;
 use super::{Binding, Flattened, Flattener};
-
-pub fn bound(pattern: &Pattern) -> Vec<Slot> {
-    match pattern {
-        Pattern::Bind(slot) => vec![*slot],
-        Pattern::Ignore => Vec::new(),
-        Pattern::Tuple(parts) => parts.iter().flat_map(bound).collect(),
-    }
-}
+use crate::lower::items::bound_by;
+use crate::lower::kind::{Kind, Origin};
 
 /// Those of the variables that `named` finds in `term` that are declared outside it.
 fn outer(term: &Term, named: impl Fn(&Form) -> Vec<Slot>) -> Vec<Slot> {
-    let declared = term.descendants().flat_map(|it| match &it.form {
-        Form::Let { pattern, .. } => bound(pattern),
-        Form::Comprehension(parts) => bound(&parts.pattern),
-        Form::For { counter, .. } => vec![*counter],
-        _ => Vec::new(),
-    });
+    let declared = term.descendants().flat_map(|inner| bound_by(&inner.form));
     let named: BTreeSet<_> = term.descendants().flat_map(|it| named(&it.form)).collect();
     named.difference(&declared.collect()).copied().collect()
 }
@@ -52,28 +41,30 @@ pub fn breaks(body: &Term) -> bool {
     })
 }
 
-impl Flattener<'_> {
-    pub(super) fn name_of(&mut self, slot: Slot) -> String {
-        self.frame().locals.get(slot.0).map_or("each", |it| &it.name).to_owned()
+impl<'p> Flattener<'p> {
+    pub(super) fn name_of(&mut self, slot: Slot) -> &'p str {
+        self.frame().locals.get(slot.0).map_or("each", |local| &local.name)
     }
 
     pub(super) fn bind(&mut self, pattern: &Pattern, value: &Val) {
         match pattern {
             Pattern::Bind(slot) => self.set(*slot, value),
             Pattern::Ignore => {}
-            Pattern::Tuple(patterns) if value.kind().is_never() => patterns.iter().for_each(|it| self.bind(it, value)),
+            Pattern::Tuple(patterns) if *value == Val::never() => patterns.iter().for_each(|it| self.bind(it, value)),
             Pattern::Tuple(patterns) => patterns.iter().zip(value.parts()).for_each(|(it, part)| self.bind(it, part)),
         }
     }
 
     /// The value at the type of a variable.
     fn as_variable(&mut self, slot: Slot, value: &Val) -> Val {
-        self.frame().types.get(slot.0).and_then(Kind::of).map_or(value.clone(), |kind| value.widened(&kind))
+        let frame = self.frame();
+        let local = frame.locals.get(slot.0).filter(|_| frame.origin == Origin::Source);
+        local.and_then(|local| Kind::of(&local.ty)).map_or(value.clone(), |kind| value.widened(&kind))
     }
 
     pub(super) fn set(&mut self, slot: Slot, value: &Val) {
         let value = &self.as_variable(slot, value);
-        let value = if let Val::Atom(atom) = value { atom.named(&self.name_of(slot)).into() } else { value.clone() };
+        let value = if let Val::Atom(atom) = value { atom.named(self.name_of(slot)).into() } else { value.clone() };
         self.frame().slots.insert(slot, Binding::Known(value));
     }
 

@@ -8,8 +8,8 @@ use heddle_calculus::{Function, Signature, Span, Type, Value};
 use super::homes::{Home, bind};
 use super::terms::root;
 use super::{Fact, Host, Rewritten, Side, Version, after, call, var};
-use crate::lower::flatten::Kind;
 use crate::lower::items::Item;
+use crate::lower::kind::Kind;
 use crate::lower::transfer::{can_return, resident_type};
 
 fn sides(home: Home) -> &'static [Side] {

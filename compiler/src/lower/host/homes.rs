@@ -4,7 +4,8 @@ use heddle_calculus::term::{Field, Form, Local, Pattern, Slot, Term};
 use heddle_calculus::{Prim, Span, Type, Value};
 
 use super::{Fact, Host, Side, Variable, after, var};
-use crate::lower::flatten::Kind;
+use crate::lower::flatten::Flattener;
+use crate::lower::kind::Kind;
 use crate::lower::transfer::{can_return, resident_type};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,7 +61,7 @@ impl<'p> Host<'_, 'p> {
     }
 
     pub(super) fn type_of_variable(&self, slot: Slot) -> &'p Type {
-        self.scope().types.get(slot.0).unwrap_or(&Type::Never)
+        self.scope().source.locals.get(slot.0).map_or(&Type::Never, |local| &local.ty)
     }
 
     pub(super) fn kind_of_variable(&self, slot: Slot) -> Option<Kind> {
@@ -109,13 +110,9 @@ impl<'p> Host<'_, 'p> {
 
     /// `value`, which has the other form, in the form of `side`.
     pub(super) fn moved_to(&mut self, side: Side, value: Term, ty: &Type) -> Term {
-        let (text, transfers) = (&mut self.flattener.text, &mut self.flattener.transfers);
-        let function = match side {
-            Side::Host => transfers.download(text, ty, value.span),
-            Side::Device => transfers.upload(text, ty, value.span),
-        };
-        let moved = match function {
-            Some(name) => self.call_generated(value.span, name, vec![value]),
+        let Flattener { transfers, build, .. } = &mut *self.flattener;
+        let moved = match transfers.to(side, ty, value.span, build) {
+            Some(function) => self.call_built(value.span, function, vec![value]),
             None => value,
         };
         if side == Side::Host { self.with_never(moved, ty) } else { moved }

@@ -13,19 +13,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use heddle_calculus::term::{Body, Form, Lambda, Local, Slot, Term};
-use heddle_calculus::{Diagnostic, Function, Program, Span, Type, Value, VariableTypes};
+use heddle_calculus::{Diagnostic, Function, Program, Span, Type, Value};
 
-use super::flatten::{Flattener, Kind};
+use super::flatten::Flattener;
 use super::items::{Item, closure};
+use super::kind::Kind;
+use super::transfer::Side;
 
 type Rewritten<T = Term> = Result<T, Diagnostic>;
-
-/// Which of its two forms a value has.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Side {
-    Host,
-    Device,
-}
 
 /// A copy of a function. Unless it `keeps_signature`, it takes and gives whichever forms suit it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,13 +49,13 @@ enum Fact {
 #[derive(PartialEq)]
 enum Callee {
     Copy(Version),
-    Generated(String),
+    Built(usize),
 }
 
 pub enum Added {
     Copy(Box<Function>),
-    /// A function of the generated text, by name.
-    Generated(String),
+    /// A function of the [builder](super::build), by its number.
+    Built(usize),
 }
 
 /// What the lowered program has beyond the source, numbered on from the source's.
@@ -75,7 +70,6 @@ struct Scope<'p> {
     version: Version,
     lambda: Option<usize>,
     source: &'p Body,
-    types: &'p [Type],
     locals: Vec<Local>,
     /// The further variables that hold the forms of the source's.
     holders: HashMap<(Slot, Side), Slot>,
@@ -89,12 +83,11 @@ struct Scope<'p> {
 
 struct Host<'f, 'p> {
     program: &'p Program,
-    types: &'p VariableTypes,
     flattener: &'f mut Flattener<'p>,
     reaching_blocks: BTreeSet<Item>,
     facts: BTreeSet<Fact>,
     /// The function that each block has become.
-    blocks: HashMap<*const Term, String>,
+    blocks: HashMap<*const Term, usize>,
     callees: Vec<Callee>,
     lambdas: Vec<Arc<Lambda>>,
     scopes: Vec<Scope<'p>>,
@@ -109,14 +102,9 @@ pub fn reaching_blocks(program: &Program) -> BTreeSet<Item> {
     closure(Item::all(program).filter(|it| it.has_block(program)), |item| users.remove(&item).unwrap_or_default())
 }
 
-pub fn rewrite<'p>(
-    program: &'p Program,
-    types: &'p VariableTypes,
-    flattener: &mut Flattener<'p>,
-) -> Rewritten<Additions> {
+pub fn rewrite<'p>(program: &'p Program, flattener: &mut Flattener<'p>) -> Rewritten<Additions> {
     let mut host = Host {
         program,
-        types,
         flattener,
         reaching_blocks: reaching_blocks(program),
         facts: BTreeSet::new(),
@@ -151,7 +139,7 @@ impl<'p> Host<'_, 'p> {
         while let Some(callee) = self.callees.get(functions.len()) {
             functions.push(match callee {
                 &Callee::Copy(version) => Added::Copy(Box::new(self.function(version)?)),
-                Callee::Generated(name) => Added::Generated(name.clone()),
+                &Callee::Built(function) => Added::Built(function),
             });
         }
         Ok(Additions {
@@ -178,8 +166,8 @@ impl<'p> Host<'_, 'p> {
         }
     }
 
-    fn call_generated(&mut self, span: Span, name: String, arguments: Vec<Term>) -> Term {
-        call(span, self.position(Callee::Generated(name)), arguments)
+    fn call_built(&mut self, span: Span, function: usize, arguments: Vec<Term>) -> Term {
+        call(span, self.position(Callee::Built(function)), arguments)
     }
 
     fn scope(&self) -> &Scope<'p> {
@@ -195,7 +183,6 @@ impl<'p> Host<'_, 'p> {
             version,
             lambda,
             source,
-            types: lambda.map_or(&self.types.functions[version.function], |it| &self.types.lambdas[it]),
             locals: source.locals.clone(),
             holders: HashMap::new(),
             kinds: HashMap::new(),

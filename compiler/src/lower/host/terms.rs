@@ -6,8 +6,9 @@ use heddle_calculus::{Code, Diagnostic, Scalar, Type, Value};
 use super::homes::{Home, bind, can_reside, field_of, part};
 use super::never::for_ever;
 use super::{Fact, Host, Rewritten, Side, after};
-use crate::lower::flatten::{Head, Kind, bound, free};
-use crate::lower::items::Item;
+use crate::lower::flatten::free;
+use crate::lower::items::{Item, bound};
+use crate::lower::kind::{Head, Kind};
 
 /// The variable at the start of `x.f.g`.
 pub fn root(mut term: &Term) -> Option<Slot> {
@@ -23,7 +24,7 @@ impl<'p> Host<'_, 'p> {
         heddle_calculus::deeper(|| match &term.form {
             Form::Var(slot) => Some(self.type_of_variable(*slot)),
             Form::Field(field) => field_of(self.type_of(&term.operands[0])?, field).map(|it| it.1),
-            Form::OnDevice(_) => self.types.terms.get(&term.span),
+            Form::OnDevice(_) => Some(&term.ty),
             Form::Call => self.copied_callee(term).map(|it| &self.program.functions[it].signature.result),
             _ => None,
         })
@@ -157,21 +158,21 @@ impl<'p> Host<'_, 'p> {
 
     /// The call that a block becomes, and the type of the value that it gives in resident form.
     fn block(&mut self, term: &'p Term) -> Rewritten<(Term, &'p Type)> {
-        let (ty, slots) = (self.type_of(term).unwrap_or(&Type::Never), free(term));
-        let name = match self.blocks.get(&std::ptr::from_ref(term)) {
-            Some(name) => name.clone(),
+        let ty = &term.ty;
+        let slots = free(term);
+        let function = match self.blocks.get(&std::ptr::from_ref(term)) {
+            Some(&function) => function,
             None => {
-                let inputs =
-                    slots.iter().map(|&slot| Some((slot, self.kind_of_variable(slot)?))).collect::<Option<Vec<_>>>();
-                let inputs =
-                    inputs.ok_or_else(|| crate::lower::fault(term.span, "it uses a function that is not known"))?;
-                let variables = (&self.scope().source.locals[..], self.scope().types);
-                self.flattener.block(term, variables, &inputs, ty)?
+                let inputs = slots.iter().map(|&slot| Some((slot, self.kind_of_variable(slot)?)));
+                let unknown = || crate::lower::fault(term.span, "it uses a function that is not known");
+                let inputs = inputs.collect::<Option<Vec<_>>>().ok_or_else(unknown)?;
+                let locals = &self.scope().source.locals;
+                self.flattener.block(term, locals, &inputs)?
             }
         };
-        self.blocks.insert(term, name.clone());
+        self.blocks.insert(term, function);
         let arguments = slots.iter().map(|&slot| self.read(slot, Side::Device, term.span)).collect();
-        let call = self.call_generated(term.span, name, arguments);
+        let call = self.call_built(term.span, function, arguments);
         if *ty != Type::Never {
             return Ok((call, ty));
         }

@@ -10,7 +10,8 @@ mod symbolic;
 
 use heddle_calculus::{Prim, Program, ScalarType};
 
-use super::value::{Head, Val};
+use super::value::Val;
+use crate::lower::kind::Head;
 use symbolic::{Evaluator, Symbolic};
 
 /// The operator of a fold.

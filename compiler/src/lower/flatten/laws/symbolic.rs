@@ -10,8 +10,9 @@ use heddle_calculus::term::{Field, Form, Pattern, Slot, Term};
 use heddle_calculus::{Builtin, Prim, Program, Scalar, ScalarType, Value};
 
 use super::super::calls::body_of;
-use super::super::value::{Head, Origin, Val};
+use super::super::value::Val;
 use super::algebra::{Algebra, Expression};
+use crate::lower::kind::{Head, Origin};
 
 /// The terms that are evaluated over all paths, before the operator is given up on.
 const MOST_TERMS: usize = 100_000;

@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use heddle_calculus::{Scalar, ScalarType};
+use heddle_calculus::{ScalarType, Type};
 
 use super::SpaceId;
+use crate::lower::build::Expr;
 
 /// A scalar of each instance of a space, and so of each instance below that.
 #[derive(Clone)]
@@ -26,22 +27,27 @@ impl Eq for Atom {}
 #[derive(PartialEq, Eq)]
 pub enum Node {
     /// An expression of the host's that cannot trap.
-    Host(String),
-    /// A buffer of `i32` that the host makes with this expression if it is needed.
-    Deferred(String),
+    Host(Expr),
+    /// A buffer that the host makes with this expression, and gives this name, if it is needed.
+    Deferred(&'static str, Expr),
     Index(SpaceId),
-    /// A variable of a kernel, declared inside `depth` branches and loops.
-    Register {
-        kernel: usize,
-        depth: usize,
-        name: String,
-    },
-    /// An expression that cannot trap, and is cheap enough to work out wherever it is needed. `$0` is its first operand.
+    Register(Register),
+    /// An expression that cannot trap, and is cheap enough to work out wherever it is needed.
     Formula {
-        text: String,
+        /// With a [hole](Expr::hole) for each operand.
+        template: Expr,
         operands: Vec<Atom>,
         reads: Reads,
     },
+}
+
+/// A value in a kernel over `space`, worked out inside `depth` branches and loops.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Register {
+    pub kernel: usize,
+    pub space: SpaceId,
+    pub depth: usize,
+    pub value: Expr,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -49,7 +55,7 @@ pub enum Reads {
     Nothing,
     Memory,
     /// It is a load from this buffer, which has one cell for each instance of the space.
-    Column(String, SpaceId),
+    Column(Expr, SpaceId),
 }
 
 impl Atom {
@@ -57,89 +63,83 @@ impl Atom {
         Self { ty, node: Rc::new(node), hint: None }
     }
 
-    pub fn host(ty: ScalarType, text: impl Into<String>) -> Self {
-        Self::new(ty, Node::Host(text.into()))
-    }
-
-    pub fn count(text: impl ToString) -> Self {
-        Self::host(ScalarType::I32, text.to_string())
-    }
-
-    pub fn literal(scalar: Scalar) -> Self {
-        let (ty, digits) = (scalar.ty(), scalar.to_string());
-        let text = match digits.as_str() {
-            "NaN" => format!("{ty}::NAN"),
-            "inf" => format!("{ty}::INFINITY"),
-            "-inf" => format!("{ty}::NEG_INFINITY"),
-            _ if digits.starts_with('-') => format!("({digits}{ty})"),
-            _ if matches!(ty, ScalarType::Bool | ScalarType::I32) => digits,
-            _ => format!("{digits}{ty}"),
-        };
-        Self::host(ty, text)
-    }
-
-    pub fn truth(truth: bool) -> Self {
-        Self::literal(Scalar::Bool(truth))
+    /// A literal, or something else that the host knows.
+    pub fn host(value: impl Into<Expr>) -> Self {
+        let value = value.into();
+        Self::new(value.scalar_type(), Node::Host(value))
     }
 
     pub fn index(space: SpaceId) -> Self {
         Self::new(ScalarType::I32, Node::Index(space))
     }
 
+    /// It stands for a buffer, as an operand of a [load](Self::load).
+    pub fn deferred(name: &'static str, buffer: Expr) -> Self {
+        Self::new(ScalarType::I32, Node::Deferred(name, buffer))
+    }
+
     /// The cell of `buffer` that belongs to each instance of `space`.
-    pub fn column(ty: ScalarType, buffer: &str, space: SpaceId) -> Self {
-        let reads = Reads::Column(buffer.to_owned(), space);
-        Self::new(ty, Node::Formula { text: format!("{buffer}[$0]"), operands: vec![Self::index(space)], reads })
+    pub fn column(buffer: &Expr, space: SpaceId) -> Self {
+        Self::of_template(
+            buffer.at(Expr::hole(0, Type::I32)),
+            vec![Self::index(space)],
+            Reads::Column(buffer.clone(), space),
+        )
     }
 
-    /// An `i32` that is read from the device's memory.
-    pub fn load(text: impl Into<String>, operands: &[&Self]) -> Self {
-        let operands = operands.iter().map(|&it| it.clone()).collect();
-        Self::new(ScalarType::I32, Node::Formula { text: text.into(), operands, reads: Reads::Memory })
+    /// A formula that reads the device's memory.
+    pub fn load<const N: usize>(operands: [&Self; N], make: impl FnOnce([Expr; N]) -> Expr) -> Self {
+        let template = make(std::array::from_fn(|position| operands[position].hole(position)));
+        Self::of_template(template, operands.map(Self::clone).into(), Reads::Memory)
     }
 
-    pub fn formula(ty: ScalarType, text: &str, operands: &[&Self]) -> Self {
-        match operands.iter().map(|it| it.on_host()).collect::<Option<Vec<_>>>() {
-            Some(texts) => Self::host(ty, format!("({})", filled(text, &texts))),
-            None => {
-                let operands = operands.iter().map(|&it| it.clone()).collect();
-                Self::new(ty, Node::Formula { text: text.to_owned(), operands, reads: Reads::Nothing })
-            }
+    pub fn formula<const N: usize>(operands: [&Self; N], make: impl FnOnce([Expr; N]) -> Expr) -> Self {
+        let template = make(std::array::from_fn(|position| operands[position].hole(position)));
+        Self::of_template(template, operands.map(Self::clone).into(), Reads::Nothing)
+    }
+
+    pub fn of_template(template: Expr, operands: Vec<Self>, reads: Reads) -> Self {
+        match operands.iter().map(|operand| operand.on_host().cloned()).collect::<Option<Vec<_>>>() {
+            Some(operands) if reads == Reads::Nothing => Self::host(template.filled(&operands)),
+            _ => Self::new(template.scalar_type(), Node::Formula { template, operands, reads }),
         }
     }
 
-    pub fn arithmetic(text: &str, operands: &[&Self]) -> Self {
-        Self::formula(ScalarType::I32, text, operands)
+    /// Its place in a template, as the operand at this position.
+    pub fn hole(&self, position: usize) -> Expr {
+        match &*self.node {
+            Node::Deferred(_, buffer) => Expr::hole(position, buffer.ty().clone()),
+            _ => Expr::hole(position, Type::Scalar(self.ty)),
+        }
     }
 
     pub fn plus(&self, other: &Self) -> Self {
-        match (self.is("0"), other.is("0")) {
-            (_, true) => self.clone(),
-            (true, _) => other.clone(),
-            _ => Self::arithmetic("$0 + $1", &[self, other]),
+        match (self.known(), other.known()) {
+            (_, Some(0)) => self.clone(),
+            (Some(0), _) => other.clone(),
+            _ => Self::formula([self, other], |[one, other]| one + other),
         }
     }
 
     pub fn minus(&self, other: &Self) -> Self {
-        if other.is("0") { self.clone() } else { Self::arithmetic("$0 - $1", &[self, other]) }
+        if other.known() == Some(0) { self.clone() } else { Self::formula([self, other], |[one, other]| one - other) }
     }
 
-    pub fn on_host(&self) -> Option<&str> {
-        if let Node::Host(text) = &*self.node { Some(text) } else { None }
+    pub fn below(&self, other: &Self) -> Self {
+        Self::formula([self, other], |[one, other]| one.below(other))
+    }
+
+    pub fn on_host(&self) -> Option<&Expr> {
+        if let Node::Host(value) = &*self.node { Some(value) } else { None }
     }
 
     /// Its value, if it is a literal `i32`.
     pub fn known(&self) -> Option<i32> {
-        let text = self.on_host().filter(|_| self.ty == ScalarType::I32)?;
-        text.strip_prefix('(').and_then(|it| it.strip_suffix("i32)")).unwrap_or(text).parse().ok()
-    }
-
-    pub fn is(&self, text: &str) -> bool {
-        self.on_host() == Some(text)
+        self.on_host()?.known()
     }
 
     /// The buffer that holds just this, for the instances of `space`.
-    pub fn buffer_over(&self, space: SpaceId) -> Option<&str> {
+    pub fn buffer_over(&self, space: SpaceId) -> Option<&Expr> {
         let Node::Formula { operands, reads: Reads::Column(buffer, of), .. } = &*self.node else { return None };
         (*of == space && *operands[0].node == Node::Index(space)).then_some(buffer)
     }
@@ -147,8 +147,8 @@ impl Atom {
     /// Whether every instance has the same value.
     pub fn is_uniform(&self) -> bool {
         match &*self.node {
-            Node::Host(_) | Node::Deferred(_) => true,
-            Node::Index(_) | Node::Register { .. } => false,
+            Node::Host(_) | Node::Deferred(..) => true,
+            Node::Index(_) | Node::Register(_) => false,
             Node::Formula { operands, .. } => operands.iter().all(Self::is_uniform),
         }
     }
@@ -160,14 +160,4 @@ impl Atom {
     pub fn named(&self, hint: &str) -> Self {
         Self { hint: Some(self.hint.clone().unwrap_or_else(|| hint.into())), ..self.clone() }
     }
-}
-
-/// A formula's text with its operands in place.
-pub fn filled(text: &str, operands: &[impl AsRef<str>]) -> String {
-    let mut pieces = text.split('$');
-    let first = pieces.next().unwrap_or("").to_owned();
-    pieces.fold(first, |whole, piece| {
-        let (number, rest) = piece.split_at(piece.bytes().take_while(u8::is_ascii_digit).count());
-        whole + operands[number.parse::<usize>().expect("a number follows `$`")].as_ref() + rest
-    })
 }

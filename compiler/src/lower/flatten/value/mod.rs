@@ -4,12 +4,11 @@ mod atom;
 mod never;
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use heddle_calculus::term::Field;
-use heddle_calculus::{Prim, ScalarType, StructType, Type};
 
-pub use atom::{Atom, Node, Reads, filled};
+use crate::lower::kind::{Head, Kind, extents_of};
+pub use atom::{Atom, Node, Reads, Register};
 
 /// A set of instances that are numbered from 0, such as the rows of a matrix, or all of their entries.
 pub type SpaceId = usize;
@@ -17,42 +16,6 @@ pub type SpaceId = usize;
 pub const ROOT: SpaceId = 0;
 /// Every range is a window on these.
 pub const NATURALS: SpaceId = 1;
-
-/// Which program some code is in.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Origin {
-    Source,
-    Prelude,
-}
-
-/// What holds the parts of a [`Val::Group`] together.
-#[derive(Clone, PartialEq, Eq)]
-pub enum Head {
-    Tuple,
-    Struct(Arc<StructType>),
-    Function(Origin, usize),
-    /// Its parts are what it captured.
-    Lambda(usize),
-    /// A constant that holds functions, on its way into a block.
-    Constant(usize),
-    /// An operator that the device can accumulate with. Its `+` wraps.
-    Accumulation(Prim),
-    /// The [guess](super::guess) of the function that is its one part.
-    Guess,
-    /// The [type `!`](never), which has no parts.
-    Never,
-}
-
-impl Head {
-    /// Where a field is among the parts.
-    pub fn position(&self, field: &Field) -> Option<usize> {
-        match (self, field) {
-            (Self::Struct(ty), Field::Named(name)) => ty.position(name),
-            (_, Field::Position(position)) => Some(*position),
-            _ => None,
-        }
-    }
-}
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum Val {
@@ -92,68 +55,18 @@ pub struct Table {
     pub element: Val,
 }
 
-/// The type of a value, with the code of its functions and without its extents.
-#[derive(Clone, PartialEq, Eq)]
-pub enum Kind {
-    Scalar(ScalarType),
-    Group(Head, Vec<Kind>),
-    /// With its rank.
-    Array(Box<Kind>, usize),
-}
-
 impl Kind {
-    /// `None` if it holds a function. A block never looks at a buffer, so that counts as `()`.
-    pub fn of(ty: &Type) -> Option<Self> {
-        Some(match ty {
-            Type::Scalar(ty) => Self::Scalar(*ty),
-            Type::Tuple(parts) => Self::Group(Head::Tuple, parts.iter().map(Self::of).collect::<Option<_>>()?),
-            Type::Struct(it) => Self::Group(
-                Head::Struct(it.clone()),
-                it.fields.iter().map(|it| Self::of(&it.1)).collect::<Option<_>>()?,
-            ),
-            Type::Array(element, extents) => Self::Array(Box::new(Self::of(element)?), extents.rank()),
-            Type::Never | Type::Unknown => Self::Group(Head::Never, Vec::new()),
-            Type::Buffer(_) => Self::Group(Head::Tuple, Vec::new()),
-            Type::Function(_) => return None,
-        })
-    }
-
-    pub fn function(index: usize) -> Self {
-        Self::Group(Head::Function(Origin::Source, index), Vec::new())
-    }
-
     /// A value that costs nothing, for a place that is never looked at.
     pub fn filler(&self) -> Val {
         match self {
-            Self::Scalar(ty) => Val::Atom(Atom::literal(ty.zero())),
+            Self::Scalar(ty) => Val::Atom(Atom::host(ty.zero())),
             Self::Group(head, parts) => Val::Group(head.clone(), parts.iter().map(Self::filler).collect()),
             Self::Array(element, rank) => {
-                let shape = vec![Atom::count(0); extents_of(*rank)];
+                let shape = vec![Atom::host(0); extents_of(*rank)];
                 Array { shape, ..Array::listed((**element).clone(), Vec::new()) }.into()
             }
         }
     }
-
-    pub fn holds_float(&self) -> bool {
-        match self {
-            Self::Scalar(ty) => ty.is_float(),
-            Self::Group(_, parts) => parts.iter().any(Self::holds_float),
-            Self::Array(element, _) => element.holds_float(),
-        }
-    }
-
-    pub fn holds_array(&self) -> bool {
-        match self {
-            Self::Scalar(_) => false,
-            Self::Group(_, parts) => parts.iter().any(Self::holds_array),
-            Self::Array(..) => true,
-        }
-    }
-}
-
-/// How many extents an array of this rank keeps beside its number of cells.
-pub fn extents_of(rank: usize) -> usize {
-    if rank == 1 { 0 } else { rank }
 }
 
 type Mapper<'a> = dyn FnMut(&Atom) -> Atom + 'a;
@@ -220,7 +133,7 @@ impl Val {
 
     /// The value with zeros for its atoms. Two values can be chosen between by a thread if these are equal.
     pub fn skeleton(&self) -> Self {
-        self.map(&mut |atom| Atom::literal(atom.ty.zero()))
+        self.map(&mut |atom| Atom::host(atom.ty.zero()))
     }
 }
 
@@ -242,7 +155,7 @@ impl Array {
     }
 
     pub fn listed(kind: Kind, items: Vec<Val>) -> Self {
-        Self { len: Atom::count(items.len()), cells: Cells::Listed(kind, items), shape: Vec::new(), tiles: None }
+        Self { len: Atom::host(items.len() as i32), cells: Cells::Listed(kind, items), shape: Vec::new(), tiles: None }
     }
 
     pub fn is_plainly_empty(&self) -> bool {
@@ -269,5 +182,28 @@ impl Cells {
             Self::Zip(parts) => Self::Zip(parts.iter().map(|it| it.map(f)).collect()),
             Self::Listed(kind, items) => Self::Listed(kind.clone(), items.iter().map(|it| it.map(f)).collect()),
         }
+    }
+}
+
+/// A space whose instances are grouped by those of `outer`, where `start` and `len` give each group.
+#[derive(Clone)]
+pub struct Level {
+    pub outer: SpaceId,
+    pub space: SpaceId,
+    pub start: Atom,
+    pub len: Atom,
+    pub element: Val,
+}
+
+impl Level {
+    /// How many instances come before each in its group.
+    pub fn rank(&self) -> Atom {
+        Atom::index(self.space).minus(&self.start)
+    }
+
+    /// The arrays of the outer instances, if each instance here gives this element.
+    pub fn array(&self, element: Val) -> Array {
+        let table = Rc::new(Table { space: self.space, element });
+        Array { tiles: Some(self.outer), ..Array::window(table, self.start.clone(), self.len.clone()) }
     }
 }

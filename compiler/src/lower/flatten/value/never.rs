@@ -3,25 +3,8 @@
 
 use std::rc::Rc;
 
-use super::{Array, Cells, Head, Kind, Table, Val};
-
-impl Kind {
-    pub fn is_never(&self) -> bool {
-        matches!(self, Self::Group(Head::Never, _))
-    }
-
-    /// This kind, with what `other` has wherever this has `!`.
-    pub fn widened(&self, other: &Self) -> Self {
-        match (self, other) {
-            _ if self.is_never() => other.clone(),
-            (Self::Array(element, rank), Self::Array(wider, _)) => Self::Array(Box::new(element.widened(wider)), *rank),
-            (Self::Group(head, parts), Self::Group(other_head, wider)) if head == other_head => {
-                Self::Group(head.clone(), parts.iter().zip(wider).map(|(part, wider)| part.widened(wider)).collect())
-            }
-            _ => self.clone(),
-        }
-    }
-}
+use super::{Array, Cells, Table, Val};
+use crate::lower::kind::{Head, Kind};
 
 impl Val {
     pub fn never() -> Self {

@@ -1,24 +1,18 @@
 //! Makes generated code read as a person would have written it. It may change which of two traps comes first, and no more.
 
-use std::collections::HashMap;
-
 use heddle_calculus::term::{Body, Form, Local, Pattern, Slot, Term};
 use heddle_calculus::{Prim, Scalar, Value, is_built_in};
 
-use super::items::{children_mut, upwards};
-use super::text::{TEMPORARY, stem};
+use super::TEMPORARY;
+use crate::lower::items::upwards;
 
 /// A temporary with more terms keeps its line.
 const LARGEST_INLINED: usize = 24;
 /// How many of the following statements are searched for a temporary's uses.
 const FURTHEST_MOVE: usize = 16;
 
-/// `hints` has what the source calls some temporaries.
-pub fn tidy(body: &mut Body, hints: &HashMap<String, String>) {
-    for local in &mut body.locals {
-        let name = hints.get(&local.name).map_or(stem(&local.name), |it| it);
-        local.name = if is_built_in(name) { format!("{name}_") } else { name.to_owned() };
-    }
+pub fn tidy(body: &mut Body) {
+    body.locals.iter_mut().filter(|local| is_built_in(&local.name)).for_each(|local| local.name.push('_'));
     let mut uses = vec![0; body.locals.len()];
     for term in body.term.descendants() {
         match &term.form {
@@ -139,7 +133,7 @@ fn uses_before_change<'t>(
         _ => {
             let is_change = changes(term);
             heddle_calculus::deeper(|| {
-                children_mut(term).try_for_each(|it| uses_before_change(it, slot, original, places))
+                term.children_mut().try_for_each(|it| uses_before_change(it, slot, original, places))
             })?;
             return if is_change { Err(Blocked) } else { Ok(()) };
         }

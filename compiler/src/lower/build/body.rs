@@ -1,0 +1,100 @@
+//! Gives a finished body variables of its own, numbered from 0 in the order in which they are bound.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use heddle_calculus::Type;
+use heddle_calculus::term::{Body, Form, Local, Param, Pattern, Slot, Term};
+use heddle_calculus::{Span, deeper};
+
+use super::tidy::tidy;
+use super::{Builder, Variable};
+use crate::lower::items::{bound, bound_by};
+
+/// The variables that a term mentions and that neither it nor `params` bind, in the order of their first mention.
+pub fn free_variables(term: &Term, params: &[Param]) -> Vec<Slot> {
+    let mut seen: HashSet<_> = params.iter().flat_map(|param| bound(&param.pattern)).collect();
+    let mut free = Vec::new();
+    let mut pending = vec![term];
+    while let Some(term) = pending.pop() {
+        seen.extend(bound_by(&term.form));
+        let mentioned = match &term.form {
+            Form::Var(slot) | Form::Assign { slot, .. } => vec![*slot],
+            Form::Lambda(lambda) => deeper(|| free_variables(&lambda.body.term, &lambda.body.params)),
+            _ => Vec::new(),
+        };
+        free.extend(mentioned.into_iter().filter(|&slot| seen.insert(slot)));
+        pending.extend(Vec::from_iter(term.children()).into_iter().rev());
+    }
+    free
+}
+
+/// The variables of one body.
+struct Numbering<'b> {
+    variables: &'b [Variable],
+    locals: Vec<Local>,
+    /// By the builder's slot.
+    slots: HashMap<Slot, Slot>,
+}
+
+impl Builder {
+    pub(super) fn own_body(&self, params: Vec<Param>, result: Type, term: Term) -> Body {
+        let mut body = Body { locals: Vec::new(), params, result: Some(result), term };
+        Numbering::of(&self.variables, &mut body, &[]);
+        body
+    }
+}
+
+impl<'b> Numbering<'b> {
+    /// Numbers and tidies a body, and gives its own slots for the variables that it has `captured`.
+    fn of(variables: &'b [Variable], body: &mut Body, captured: &[Slot]) -> Vec<Slot> {
+        let mut this = Self { variables, locals: Vec::new(), slots: HashMap::new() };
+        let span = body.term.span;
+        for param in &mut body.params {
+            param.span = span;
+            this.pattern(&mut param.pattern, span, false);
+        }
+        let captured = captured.iter().map(|&slot| this.declare(slot, span, false)).collect();
+        this.term(&mut body.term);
+        body.locals = this.locals;
+        tidy(body);
+        captured
+    }
+
+    fn declare(&mut self, slot: Slot, span: Span, mutable: bool) -> Slot {
+        let own = Slot(self.locals.len());
+        self.locals.push(Local { span, mutable, ..self.variables[slot.0].local.clone() });
+        self.slots.insert(slot, own);
+        own
+    }
+
+    fn pattern(&mut self, pattern: &mut Pattern, span: Span, mutable: bool) {
+        match pattern {
+            Pattern::Bind(slot) => *slot = self.declare(*slot, span, mutable),
+            Pattern::Ignore => {}
+            Pattern::Tuple(parts) => parts.iter_mut().for_each(|part| self.pattern(part, span, mutable)),
+        }
+    }
+
+    fn term(&mut self, term: &mut Term) {
+        deeper(|| {
+            let span = term.span;
+            let operands = term.operands.len();
+            term.operands.iter_mut().for_each(|operand| self.term(operand));
+            match &mut term.form {
+                Form::Var(slot) | Form::Assign { slot, .. } => *slot = self.slots[slot],
+                Form::Let { mutable, pattern, .. } => self.pattern(pattern, span, *mutable),
+                Form::For { counter, .. } => *counter = self.declare(*counter, span, false),
+                Form::Comprehension(parts) => self.pattern(&mut parts.pattern, span, false),
+                Form::Lambda(lambda) => {
+                    let lambda = Arc::make_mut(lambda);
+                    let captured = free_variables(&lambda.body.term, &lambda.body.params);
+                    let inner = Self::of(self.variables, &mut lambda.body, &captured);
+                    lambda.captures = captured.iter().map(|outer| self.slots[outer]).zip(inner).collect();
+                }
+                _ => {}
+            }
+            term.children_mut().skip(operands).for_each(|inner| self.term(inner));
+        });
+    }
+}
