@@ -226,7 +226,8 @@ impl<'k> Emitter<'k> {
             Op::Assert(condition) => ir::Op::Assert(self.operand(*condition)),
             Op::CheckStep(step) => ir::Op::AssertPositive(self.operand(*step)),
             Op::Exchange { op, to, operands } => {
-                let (operands, to) = (self.all(operands), self.register(*to));
+                let operands = self.all(operands);
+                let to = self.register(*to);
                 let shuffle = |mode| ir::Op::Shuffle { mode, to, value: operands[0], lane: operands[1] };
                 match op {
                     Exchange::Ballot => ir::Op::Ballot { to, vote: operands[0] },
@@ -250,7 +251,8 @@ impl<'k> Emitter<'k> {
     fn branch(&mut self, span: Span, condition: Atom, sides: [&[Stmt]; 2]) {
         let condition = self.operand(condition);
         let block = self.end(span, End::Branch { condition, then: 0, otherwise: 0 });
-        let (mut to_join, mut written) = (Vec::new(), None);
+        let mut to_join = Vec::new();
+        let mut written = None;
         for (edge, side) in [(block, true), (block, false)].into_iter().zip(sides) {
             match side {
                 [] => to_join.push(edge),

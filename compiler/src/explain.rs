@@ -40,7 +40,9 @@ impl Scene<'_> {
     pub fn explain(&self, Fault { cause, place, .. }: Fault) -> Diagnostic {
         if let Cause::Race { buffer, indices, kinds, first, first_site } = &cause {
             let (site, second) = place.expect("a race has a second access");
-            let (first, second, span) = (self.name(*first), self.name(second), self.spans[site.0]);
+            let first = self.name(*first);
+            let second = self.name(second);
+            let span = self.spans[site.0];
             let message = format!("{first} and {second} race on {}", self.cell(*buffer, indices));
             let mut failure = Diagnostic::new(Code::CheckedRace, message);
             if let Some(site) = first_site {

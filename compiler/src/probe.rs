@@ -121,7 +121,8 @@ impl Probe for WarpTracer {
 
 impl Watcher for WarpTracer {
     fn watches(&self, block: u64, warp: u32) -> bool {
-        (block, warp) == (self.chosen.block, self.chosen.warp) && self.lock().as_ref().is_some_and(|it| !it.0.is_cut)
+        (block, warp) == (self.chosen.block, self.chosen.warp)
+            && self.lock().as_ref().is_some_and(|(trace, ..)| !trace.is_cut)
     }
 
     fn issue(&self, issue: &Issue<'_>) {

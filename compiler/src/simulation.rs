@@ -188,7 +188,8 @@ impl<'a> Simulation<'a> {
         }
         let kernels = checked.to_compile.iter().zip(&program.kernels).map(|(kernel, source)| {
             let Compiled { ir, spans } = compile(kernel)?;
-            let simulator = Simulator::new(machine, ir).map_err(|it| Diagnostic::new(Code::Launch, it.to_string()))?;
+            let simulator =
+                Simulator::new(machine, ir).map_err(|invalid| Diagnostic::new(Code::Launch, invalid.to_string()))?;
             Ok(ReadyKernel { simulator, spans, rank: source.rank, span: source.span, counters: BTreeMap::new() })
         });
         let kernels = kernels.collect::<Result<_, Diagnostic>>()?;
@@ -244,7 +245,7 @@ impl<'a> Simulation<'a> {
     #[doc(hidden)]
     pub fn costs_in(&self, kernel: usize) -> impl Iterator<Item = (Span, &Counters)> {
         let ready = self.kernels.get(kernel).into_iter();
-        ready.flat_map(|it| it.counters.iter().map(|(&(_, span), counters)| (span, counters)))
+        ready.flat_map(|kernel| kernel.counters.iter().map(|(&(_, span), counters)| (span, counters)))
     }
 
     /// The warp in which a launch failed, if one did.
@@ -297,9 +298,10 @@ impl Device for Simulation<'_> {
         &mut self,
         DeviceLaunch { kernel, blocks, arguments, span, callers, room, .. }: DeviceLaunch<'_>,
     ) -> Result<(), Diagnostic> {
-        let (ready, options) = (&mut self.kernels[kernel], &mut self.options);
+        let ready = &mut self.kernels[kernel];
+        let options = &mut self.options;
         let progress = options.progress;
-        let advance = |blocks| progress.into_iter().for_each(|it| it.advance(blocks));
+        let advance = |blocks| progress.into_iter().for_each(|progress| progress.advance(blocks));
         self.held_bytes += BYTES_OF_A_RECORD;
         let room = room.checked_sub(self.held_bytes).ok_or_else(|| {
             let message = format!("the records of {} launches have outgrown the memory allowed", self.launches.len());
@@ -319,7 +321,7 @@ impl Device for Simulation<'_> {
         launch.max_instructions = options.max_instructions - self.issued;
         pass_arguments(arguments, &mut launch, &mut self.resident);
         let ir = ready.simulator.kernel();
-        progress.inspect(|it| it.begin(&ir.name, launch.block_count()));
+        progress.inspect(|progress| progress.begin(&ir.name, launch.block_count()));
         let number = self.launches.len();
         let launching = Launching { number, kernel, ir, spans: &ready.spans, blocks: launch.block_count() };
         launch.watcher = options.probe.filter(|probe| probe.begin(&launching)).map(|probe| probe as _);

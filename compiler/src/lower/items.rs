@@ -16,7 +16,8 @@ pub enum Item {
 
 impl Item {
     pub fn all(program: &Program) -> impl Iterator<Item = Self> + use<> {
-        let (constants, functions) = (0..program.constants.len(), 0..program.functions.len());
+        let constants = 0..program.constants.len();
+        let functions = 0..program.functions.len();
         let kernels = (0..program.kernels.len()).map(Self::Kernel);
         constants.map(Self::Constant).chain(functions.map(Self::Function)).chain(kernels)
     }

@@ -58,7 +58,7 @@ impl Lowered {
     /// Whether a program has any `on device` for [`lower`] to remove.
     #[doc(hidden)]
     pub fn is_needed(program: &Program) -> bool {
-        Item::all(program).any(|it| it.has_block(program))
+        Item::all(program).any(|item| item.has_block(program))
     }
 }
 
@@ -74,7 +74,7 @@ pub fn lower(source: &Program, sources: &mut Sources, options: &LowerOptions) ->
     let replaced = host::reaching_blocks(source);
     let is_root = |item: &Item| program.main.map_or(!replaced.contains(item), |main| *item == Item::Function(main));
     let shown = closure(Item::all(&program).filter(is_root), |item| item.mentions(&program));
-    let of_machine = Item::all(source).filter(|it| it.body(source).is_none());
+    let of_machine = Item::all(source).filter(|item| item.body(source).is_none());
     let first = of_machine.chain(program.main.map(Item::Function)).chain(shown.iter().copied()).collect::<Vec<_>>();
     link::name_apart(&mut program, first);
 
@@ -87,7 +87,7 @@ pub fn lower(source: &Program, sources: &mut Sources, options: &LowerOptions) ->
         Some(Alternative { span: *span, strategy: *strategy, kernel: *kernels.get(kernel)? })
     });
     let files =
-        |of: &Program| Item::all(of).filter_map(|it| Some(it.body(of)?.term.span.file)).collect::<BTreeSet<_>>();
+        |of: &Program| Item::all(of).filter_map(|item| Some(item.body(of)?.term.span.file)).collect::<BTreeSet<_>>();
     let library: Vec<_> = files(&program).difference(&files(source)).copied().collect();
     let mut commented = |item: Item| {
         let comment = match item {

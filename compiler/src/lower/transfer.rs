@@ -124,7 +124,7 @@ fn attainable(ty: &Type) -> Type {
 
 /// The constant length of an array that is short enough to be written element by element.
 pub fn written_out(extents: &Extents) -> Option<u32> {
-    if let [Some(count)] = extents.0[..] { Some(count).filter(|it| *it <= LONGEST_WRITTEN_OUT) } else { None }
+    if let [Some(count)] = extents.0[..] { Some(count).filter(|count| *count <= LONGEST_WRITTEN_OUT) } else { None }
 }
 
 struct Writer<'b> {

@@ -123,7 +123,8 @@ impl<'a> Runner<'a> {
         // The source has no launches of its blocks that could be too large for the machine.
         let misfits = run.deciding().outcome.as_ref().is_err_and(|failure| failure.code == Code::Launch);
         if ended.is_comparable() && !misfits {
-            (self.schedule, self.observer) = (None, None);
+            self.schedule = None;
+            self.observer = None;
             let run_nudged = |nudge| self.on_interpreter(arguments, orders.clone(), Some(nudge)).map(|end| end.outcome);
             run.fidelity = Some(Fidelity::of(&ended.outcome, &run.deciding().outcome, class, run_nudged)?);
         }
@@ -148,7 +149,9 @@ impl<'a> Runner<'a> {
         nudge: Option<Nudge>,
     ) -> Result<Ended, RunError> {
         let mut state = self.start(arguments)?.under(self.variant);
-        let (mut lockstep, mut nobody, mut replay) = (Lockstep::default(), (), None);
+        let mut lockstep = Lockstep::default();
+        let mut nobody = ();
+        let mut replay = None;
         let is_source = self.source.is_none();
         let schedule = self.schedule.as_mut().filter(|_| is_source);
         let mut schedule: &mut dyn Schedule = schedule.map_or(&mut lockstep, |given| &mut **given);

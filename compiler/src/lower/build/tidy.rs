@@ -18,7 +18,7 @@ pub fn tidy(body: &mut Body) {
         match &term.form {
             Form::Var(slot) => uses[slot.0] += 1,
             // What a closure captures must stay a variable, so its uses are never all found.
-            Form::Lambda(lambda) => lambda.captures.iter().for_each(|it| uses[it.0.0] += 2),
+            Form::Lambda(lambda) => lambda.captures.iter().for_each(|(outer, _)| uses[outer.0] += 2),
             _ => {}
         }
     }
@@ -31,7 +31,7 @@ pub fn tidy(body: &mut Body) {
     });
     // Variables that are gone give up their names.
     let uses = inliner.uses;
-    body.locals.iter_mut().zip(uses).filter(|it| it.1 == usize::MAX).for_each(|it| it.0.name.clear());
+    body.locals.iter_mut().zip(uses).filter(|(_, uses)| *uses == usize::MAX).for_each(|(local, _)| local.name.clear());
 }
 
 fn take(term: &mut Term) -> Term {
@@ -71,10 +71,10 @@ impl Inliner<'_> {
             _ => return false,
         };
         let mut places = Vec::new();
-        _ = later.iter_mut().rev().try_for_each(|it| uses_before_change(it, slot, original, &mut places));
+        _ = later.iter_mut().rev().try_for_each(|statement| uses_before_change(statement, slot, original, &mut places));
         let are_all = places.len() == self.uses[slot.0];
         if are_all {
-            original.inspect(|it| self.uses[it.0] = self.uses[it.0] + places.len() - 1);
+            original.inspect(|original| self.uses[original.0] = self.uses[original.0] + places.len() - 1);
             places.into_iter().for_each(|place| place.form = value.form.clone());
         }
         are_all
@@ -83,23 +83,24 @@ impl Inliner<'_> {
     /// Puts a value in the place of its one use, if that is sure to be reached and nothing before it can matter.
     fn moved(&self, slot: Slot, value: &mut Term, later: &mut [Term]) -> bool {
         let is_plain = |term: &Term| match term.form {
-            Form::Var(it) => !self.locals[it.0].mutable,
+            Form::Var(variable) => !self.locals[variable.0].mutable,
             Form::Value(_) | Form::Const(_) | Form::Id(_) | Form::Field(_) | Form::Prim(_) | Form::Index => true,
             _ => matches!(term.form, Form::If(_) | Form::Logic { .. } | Form::Seq),
         };
         let is_result = |term: &Term| {
             let last =
                 if matches!(term.form, Form::Store | Form::Assign { .. }) { term.operands.last() } else { Some(term) };
-            matches!(last, Some(&Term { form: Form::Var(it), .. }) if it == slot)
+            matches!(last, Some(&Term { form: Form::Var(variable), .. }) if variable == slot)
         };
         let is_small = self.locals[slot.0].name == TEMPORARY && value.descendants().nth(LARGEST_INLINED).is_none();
-        let changes_nothing = value.descendants().all(|it| !matches!(it.form, Form::Assign { .. }));
+        let changes_nothing = value.descendants().all(|inner| !matches!(inner.form, Form::Assign { .. }));
         if self.uses[slot.0] != 1 || !changes_nothing || !(is_small || later.last().is_some_and(is_result)) {
             return false;
         }
         let may_wait = value.descendants().all(is_plain);
         for statement in later.iter_mut().rev() {
-            let may_stop = |it: &Term| matches!(it.form, Form::Break | Form::Continue | Form::Return | Form::While(_));
+            let may_stop =
+                |inner: &Term| matches!(inner.form, Form::Break | Form::Continue | Form::Return | Form::While(_));
             let goes_on = may_wait && !statement.descendants().any(may_stop);
             match sure_use(statement, slot, goes_on) {
                 Ok(Some(place)) => {
@@ -124,16 +125,16 @@ fn uses_before_change<'t>(
     original: Option<Slot>,
     places: &mut Vec<&'t mut Term>,
 ) -> Result<(), Blocked> {
-    let changes = |it: &Term| matches!(it.form, Form::Assign { slot, .. } if Some(slot) == original);
+    let changes = |inner: &Term| matches!(inner.form, Form::Assign { slot, .. } if Some(slot) == original);
     match term.form {
-        Form::Var(it) if it == slot => places.push(term),
+        Form::Var(variable) if variable == slot => places.push(term),
         Form::While(_) | Form::For { .. } | Form::Comprehension(_) if term.descendants().any(changes) => {
             return Err(Blocked);
         }
         _ => {
             let is_change = changes(term);
             heddle_calculus::deeper(|| {
-                term.children_mut().try_for_each(|it| uses_before_change(it, slot, original, places))
+                term.children_mut().try_for_each(|child| uses_before_change(child, slot, original, places))
             })?;
             return if is_change { Err(Blocked) } else { Ok(()) };
         }
@@ -144,7 +145,7 @@ fn uses_before_change<'t>(
 /// A use of `slot` among the operands. Unless it `may_wait`, only names and literals may come before it.
 fn sure_use(term: &mut Term, slot: Slot, may_wait: bool) -> Result<Option<&mut Term>, Blocked> {
     match term.form {
-        Form::Var(it) if it == slot => Ok(Some(term)),
+        Form::Var(variable) if variable == slot => Ok(Some(term)),
         // A condition is worked out many times.
         Form::While(_) | Form::Seq => Err(Blocked),
         _ => {
@@ -153,8 +154,8 @@ fn sure_use(term: &mut Term, slot: Slot, may_wait: bool) -> Result<Option<&mut T
             let found = term
                 .operands
                 .iter_mut()
-                .find_map(|it| heddle_calculus::deeper(|| sure_use(it, slot, may_wait)).transpose());
-            found.map_or(if is_inert || may_wait { Ok(None) } else { Err(Blocked) }, |it| it.map(Some))
+                .find_map(|operand| heddle_calculus::deeper(|| sure_use(operand, slot, may_wait)).transpose());
+            found.map_or(if is_inert || may_wait { Ok(None) } else { Err(Blocked) }, |place| place.map(Some))
         }
     }
 }
@@ -192,7 +193,7 @@ fn restore_sugar(term: &mut Term) {
                 && matches!(sole(&ways[0]).form, Form::Break)
                 && is_unit(&ways[1])
                 && matches!(operands[0].form, Form::Prim(Prim::Not))
-                && operands[0].descendants().all(|it| !matches!(it.form, Form::Break | Form::Continue))
+                && operands[0].descendants().all(|inner| !matches!(inner.form, Form::Break | Form::Continue))
             {
                 term.operands[0] = take(&mut operands[0].operands[0]);
                 body.operands.remove(0);

@@ -17,7 +17,7 @@ const LONGEST_LISTED: usize = 8;
 /// Whether a comprehension's elements must be taken in order, because they assign an outer variable or return.
 pub fn is_sequential(term: &Term) -> bool {
     let Form::Comprehension(parts) = &term.form else { return false };
-    parts.filter.iter().chain([&parts.element]).any(|it| returns(it) || !assigned(it).is_empty())
+    parts.filter.iter().chain([&parts.element]).any(|part| returns(part) || !assigned(part).is_empty())
 }
 
 /// An array that a built-in takes as `[i32]`.
@@ -30,9 +30,9 @@ impl Flattener<'_> {
         if items.is_empty() {
             return Ok(Array::listed(declared.unwrap_or(Kind::NEVER), items).into());
         }
-        let items = self.pool(&items.into_iter().map(|it| (self.space, it)).collect::<Vec<_>>())?;
+        let items = self.pool(&items.into_iter().map(|item| (self.space, item)).collect::<Vec<_>>())?;
         let rows: Vec<_> = items.iter().map(Val::atoms).collect();
-        if items.len() <= LONGEST_LISTED || rows.iter().flatten().any(|it| it.on_host().is_none()) {
+        if items.len() <= LONGEST_LISTED || rows.iter().flatten().any(|atom| atom.on_host().is_none()) {
             return Ok(Array::listed(items[0].kind(), items).into());
         }
         let space = self.new_space(items.len() as i32, None);
@@ -48,7 +48,8 @@ impl Flattener<'_> {
     pub(super) fn builtin(&mut self, builtin: Builtin, operands: &[Val]) -> Flattened {
         match (builtin, operands) {
             (Builtin::Range, [start, end]) => {
-                let (start, end) = (start.atom(), end.atom());
+                let start = start.atom();
+                let end = end.atom();
                 let len =
                     match start.known().zip(end.known()).and_then(|(start, end)| end.max(start).checked_sub(start)) {
                         Some(len) => Atom::host(len),
@@ -78,7 +79,7 @@ impl Flattener<'_> {
             }
             (Builtin::Tabulate2, _) => {
                 let cells = self.call_prelude("tabulated", operands)?;
-                let shape = operands[..2].iter().map(|it| it.atom().clone()).collect();
+                let shape = operands[..2].iter().map(|extent| extent.atom().clone()).collect();
                 Ok(Array { shape, ..Array::clone(cells.array()) }.into())
             }
             (Builtin::Scan, [op, unit, elements]) => {
@@ -93,13 +94,13 @@ impl Flattener<'_> {
 
     pub(super) fn zip(&mut self, operands: &[Val]) -> Flattened {
         let arrays: Vec<_> = operands.iter().map(Val::array).collect();
-        for array in arrays.iter().filter(|it| it.len != arrays[0].len) {
+        for array in arrays.iter().filter(|array| array.len != arrays[0].len) {
             self.statement([&arrays[0].len, &array.len], |[first, own]| forms::assert(first.equals(own)))?;
         }
         // Joining the level of an operand keeps that operand's elements in registers.
-        let made_here = arrays.iter().rfind(|it| it.tiles == Some(self.space) && self.confined.is_none());
+        let made_here = arrays.iter().rfind(|array| array.tiles == Some(self.space) && self.confined.is_none());
         let Some(&made_here) = made_here else {
-            let cells = Cells::Zip(arrays.iter().map(|it| it.cells.clone()).collect());
+            let cells = Cells::Zip(arrays.iter().map(|array| array.cells.clone()).collect());
             return Ok(Array { cells, len: arrays[0].len.clone(), shape: Vec::new(), tiles: None }.into());
         };
         let level = self.enter(made_here)?;
@@ -123,7 +124,7 @@ impl Flattener<'_> {
         let (Form::Comprehension(parts), Type::Array(element, _)) = (&term.form, &term.ty) else {
             return Err(self.mismatch());
         };
-        let [each, made, counter] = [0, 1, 2].map(|it| Slot(usize::MAX - 3 * self.terms_visited - it));
+        let [each, made, counter] = [0, 1, 2].map(|number| Slot(usize::MAX - 3 * self.terms_visited - number));
         let new = |form, operands| Term::new(term.span, form, operands);
         let var = |slot| new(Form::Var(slot), Vec::new());
         let bind = |pattern: Pattern, value| new(Form::Let { mutable: true, pattern, ty: None }, vec![value]);
@@ -138,7 +139,7 @@ impl Flattener<'_> {
         };
         let next = bind(parts.pattern.clone(), new(Form::Index, vec![var(each), var(counter)]));
         let body = Box::new(new(Form::Seq, vec![next, append]));
-        let [zero, one] = [0, 1].map(|it| Term::value(term.span, it));
+        let [zero, one] = [0, 1].map(|number| Term::value(term.span, number));
         let repeat = new(
             Form::For { counter, unroll: false, body },
             vec![zero.clone(), new(Form::Dim, vec![var(each), zero]), one],

@@ -50,7 +50,7 @@ impl<'p> Flattener<'p> {
         match value {
             Val::Group(Head::Constant(index), _) => self.constant(index),
             Val::Group(head, parts) => {
-                Ok(Val::Group(head, parts.into_iter().map(|it| self.with_constants(it)).collect::<Flattened<_>>()?))
+                Ok(Val::Group(head, parts.into_iter().map(|part| self.with_constants(part)).collect::<Flattened<_>>()?))
             }
             other => Ok(other),
         }

@@ -60,7 +60,7 @@ impl<'p> Flattener<'p> {
         let call = (head.clone(), arguments.kind());
         // A function of the prelude calls only itself. It may also be met again inside an operator.
         let callers = &self.frames[if origin == Origin::Prelude { self.frames.len() - 1 } else { 0 }..];
-        if callers.iter().all(|it| it.call.as_ref() != Some(&call)) {
+        if callers.iter().all(|frame| frame.call.as_ref() != Some(&call)) {
             return self.inline(head, &[], arguments.parts());
         }
         self.unconfined()?;
@@ -97,7 +97,8 @@ impl<'p> Flattener<'p> {
 
     fn inline(&mut self, head: &Head, captured: &[Val], arguments: &[Val]) -> Flattened {
         let (origin, body) = body_of(self.program, head).expect("the checker saw a function");
-        let nested = self.frames.iter().filter(|it| it.call.as_ref().is_some_and(|it| it.0 == *head)).count();
+        let nested =
+            self.frames.iter().filter(|frame| frame.call.as_ref().is_some_and(|(callee, _)| callee == head)).count();
         if nested.max(self.defining) > MOST_SPECIALISATIONS && origin == Origin::Source {
             let advice = "pass the same closure at each level, and what changes as data";
             return Err(self.refuse(
@@ -110,7 +111,11 @@ impl<'p> Flattener<'p> {
         let result = body.result.as_ref().filter(|_| origin == Origin::Source).and_then(Kind::of);
         self.frames.push(Frame { call, result, ..Frame::new(origin, &body.locals) });
         if let Head::Lambda(index) = *head {
-            self.program.lambdas[index].captures.iter().zip(captured).for_each(|(it, value)| self.set(it.1, value));
+            self.program.lambdas[index]
+                .captures
+                .iter()
+                .zip(captured)
+                .for_each(|(&(_, inner), value)| self.set(inner, value));
         }
         body.params.iter().zip(arguments).for_each(|(param, value)| self.bind(&param.pattern, value));
         let result = self.function_body(&body.term);

@@ -127,15 +127,16 @@ impl<'p> Flattener<'p> {
             return kept(self, if fold.counts { Atom::host(1).into() } else { element.widened(&fold.unit.kind()) });
         };
         self.bind(&parts.pattern, &element);
-        let rest =
-            |this: &mut Self| this.term(&parts.element).and_then(|it| this.feed(fold, stage + 1, it, kept, dropped));
+        let rest = |this: &mut Self| {
+            this.term(&parts.element).and_then(|element| this.feed(fold, stage + 1, element, kept, dropped))
+        };
         let Some(filter) = &parts.filter else { return rest(self) };
         let keeps = self.term(filter)?;
         self.branch(keeps.atom(), &[], [&rest, &|_| Ok(dropped.clone())])
     }
 
     pub(super) fn fold(&mut self, fold: &Fold<'_>) -> Flattened {
-        let is_short = fold.source.len.known().is_some_and(|it| it <= PLAINLY_SHORT);
+        let is_short = fold.source.len.known().is_some_and(|len| len <= PLAINLY_SHORT);
         let is_auto = self.options.strategy == Strategy::Auto;
         let by_thread = |this: &mut Self| this.fold_in_thread(fold);
         let confined = self.confined;

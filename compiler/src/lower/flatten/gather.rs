@@ -24,7 +24,7 @@ impl Flattener<'_> {
     fn substitute(&mut self, atom: &Atom, space: SpaceId, position: &Atom) -> Flattened<Atom> {
         heddle_calculus::deeper(|| match &*atom.node {
             Node::Host(_) | Node::Deferred(..) => Ok(atom.clone()),
-            Node::Index(it) if *it == space => Ok(position.clone()),
+            Node::Index(own) if *own == space => Ok(position.clone()),
             Node::Index(above) => self.substitute(&self.owner(space, *above), space, position),
             Node::Register(register) => {
                 let column = self.spill(atom, register);
@@ -52,8 +52,10 @@ impl Flattener<'_> {
 
     pub(super) fn gather(&mut self, table: &Table, position: &Atom) -> Flattened {
         let atoms = table.element.atoms();
-        let atoms = atoms.iter().map(|it| self.substitute(it, table.space, position)).collect::<Flattened<Vec<_>>>()?;
-        let atoms = atoms.into_iter().map(|it| if it.size() > LARGEST_FORMULA { self.anchored(&it) } else { Ok(it) });
+        let atoms =
+            atoms.iter().map(|atom| self.substitute(atom, table.space, position)).collect::<Flattened<Vec<_>>>()?;
+        let atoms =
+            atoms.into_iter().map(|atom| if atom.size() > LARGEST_FORMULA { self.anchored(&atom) } else { Ok(atom) });
         Ok(table.element.with_atoms(atoms.collect::<Flattened<Vec<_>>>()?))
     }
 
@@ -67,7 +69,7 @@ impl Flattener<'_> {
         match cells {
             Cells::Window { table, start } => self.gather(table, &start.plus(offset).named("at")),
             Cells::Zip(parts) => {
-                Ok(Val::tuple(parts.iter().map(|it| self.cell(it, offset)).collect::<Flattened<_>>()?))
+                Ok(Val::tuple(parts.iter().map(|part| self.cell(part, offset)).collect::<Flattened<_>>()?))
             }
             Cells::Listed(kind, items) => Ok(match (offset.known(), &items[..]) {
                 (_, []) => kind.filler(),

@@ -17,8 +17,8 @@ use crate::lower::kind::{Kind, extents_of};
 fn is_stored(element: &Val, table: &Table) -> bool {
     match element {
         Val::Atom(atom) => atom.buffer_over(table.space).is_some(),
-        Val::Group(_, parts) => parts.iter().all(|it| is_stored(it, table)),
-        Val::Array(it) => matches!(&it.cells, Cells::Window { table, .. } if is_stored(&table.element, table)),
+        Val::Group(_, parts) => parts.iter().all(|part| is_stored(part, table)),
+        Val::Array(array) => matches!(&array.cells, Cells::Window { table, .. } if is_stored(&table.element, table)),
     }
 }
 
@@ -33,7 +33,7 @@ impl Flattener<'_> {
         match value {
             Val::Atom(atom) if self.space == ROOT => exported.push(self.expr(atom)?),
             Val::Atom(atom) => exported.push(self.column(atom)?),
-            Val::Group(_, parts) => parts.iter().try_for_each(|it| self.export_into(it, exported))?,
+            Val::Group(_, parts) => parts.iter().try_for_each(|part| self.export_into(part, exported))?,
             Val::Array(array) => {
                 let (table, start) = match &array.cells {
                     Cells::Window { table, start } if is_stored(&table.element, table) => {

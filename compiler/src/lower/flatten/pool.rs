@@ -13,19 +13,19 @@ impl Flattener<'_> {
         let kind = values.iter().fold(Kind::NEVER, |kind, (_, value)| kind.widened(&value.kind()));
         let values: &[Arrival] = &Vec::from_iter(values.iter().map(|(space, value)| (*space, value.widened(&kind))));
         let parts_of =
-            |at: usize| values.iter().map(|(space, it)| (*space, it.parts()[at].clone())).collect::<Vec<_>>();
-        let is_alike = |(_, it): &Arrival| match (it, &values[0].1) {
+            |at: usize| values.iter().map(|(space, value)| (*space, value.parts()[at].clone())).collect::<Vec<_>>();
+        let is_alike = |(_, value): &Arrival| match (value, &values[0].1) {
             (Val::Atom(a), Val::Atom(b)) => a.ty == b.ty,
             (Val::Group(a, these), Val::Group(b, those)) => a == b && these.len() == those.len(),
             (a, b) => matches!((a, b), (Val::Array(_), Val::Array(_))),
         };
         match &values[0].1 {
             _ if !values.iter().all(is_alike) => Err(self.mismatch()),
-            Val::Atom(_) => Ok(values.iter().map(|it| it.1.clone()).collect()),
+            Val::Atom(_) => Ok(values.iter().map(|(_, value)| value.clone()).collect()),
             Val::Group(head, parts) => {
                 let columns = (0..parts.len()).map(|at| self.pool(&parts_of(at))).collect::<Flattened<Vec<_>>>()?;
                 Ok((0..values.len())
-                    .map(|at| Val::Group(head.clone(), columns.iter().map(|it| it[at].clone()).collect()))
+                    .map(|at| Val::Group(head.clone(), columns.iter().map(|column| column[at].clone()).collect()))
                     .collect())
             }
             Val::Array(_) => self.pool_arrays(values),
@@ -33,9 +33,10 @@ impl Flattener<'_> {
     }
 
     fn pool_arrays(&mut self, values: &[Arrival]) -> Flattened<Vec<Val>> {
-        let mut filled: Vec<_> = values.iter().filter(|it| !it.1.array().is_plainly_empty()).cloned().collect();
-        if filled.iter().any(|it| it.1.skeleton() != filled[0].1.skeleton()) {
-            let trimmed = filled.iter().map(|(space, it)| self.within(*space, |this| this.trim(it.array())));
+        let mut filled: Vec<_> =
+            values.iter().filter(|(_, value)| !value.array().is_plainly_empty()).cloned().collect();
+        if filled.iter().any(|(_, value)| value.skeleton() != filled[0].1.skeleton()) {
+            let trimmed = filled.iter().map(|(space, value)| self.within(*space, |this| this.trim(value.array())));
             let (tables, starts): (Vec<_>, Vec<_>) = trimmed.collect::<Flattened<_>>()?;
             let (table, bases) = self.append(&tables)?;
             for (((_, value), start), base) in filled.iter_mut().zip(starts).zip(bases) {
@@ -43,10 +44,13 @@ impl Flattener<'_> {
                 *value = Array { cells, tiles: None, ..Array::clone(value.array()) }.into();
             }
         }
-        let (empty, mut filled) = (filled.first().unwrap_or(&values[0]).1.skeleton(), filled.into_iter());
-        let each = values.iter().map(|(_, it)| match it.array() {
-            it if it.is_plainly_empty() => Array { shape: it.shape.clone(), ..Array::clone(empty.array()) }.into(),
-            _ => filled.next().map_or(Val::unit(), |it| it.1),
+        let empty = filled.first().unwrap_or(&values[0]).1.skeleton();
+        let mut filled = filled.into_iter();
+        let each = values.iter().map(|(_, value)| match value.array() {
+            array if array.is_plainly_empty() => {
+                Array { shape: array.shape.clone(), ..Array::clone(empty.array()) }.into()
+            }
+            _ => filled.next().map_or(Val::unit(), |(_, value)| value),
         });
         Ok(each.collect())
     }

@@ -170,7 +170,8 @@ impl Flattener<'_> {
     pub(super) fn fold_flat(&mut self, fold: &Fold<'_>) -> Flattened<(Val, Option<usize>)> {
         let Some((op, neutral)) = fold.accumulation() else { return self.reduce_flat(fold) };
         let level = self.enter(&fold.source)?;
-        let fed = self.within(level.space, |this| this.feed(fold, 0, level.element.clone(), &|_, it| Ok(it), &neutral));
+        let fed =
+            self.within(level.space, |this| this.feed(fold, 0, level.element.clone(), &|_, kept| Ok(kept), &neutral));
         let value = reached(fed)?.unwrap_or_else(|| neutral.clone());
         let name = self.within(level.space, |this| this.name_kernel(&format!("{}_flat", fold.stem())))?;
         let mut total = self.accumulate_segments(op, neutral.atom(), &level, &value)?;

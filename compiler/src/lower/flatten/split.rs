@@ -41,7 +41,7 @@ impl<'p> Flattener<'p> {
         let values = self.pool(&arrivals)?;
         let atoms: Vec<_> = values.iter().map(Val::atoms).collect();
         let columns = atoms[0].iter().enumerate().map(|(at, first)| {
-            let is_common = first.on_host().is_some() && atoms.iter().all(|it| it[at] == *first);
+            let is_common = first.on_host().is_some() && atoms.iter().all(|others| others[at] == *first);
             (!is_common).then(|| self.allocate("joined", first.ty, base))
         });
         let columns: Vec<_> = columns.collect();
@@ -59,15 +59,16 @@ impl<'p> Flattener<'p> {
             self.space = self.split(&Atom::column(&arrived, base))?.1[0];
         }
         let joined = columns.iter().zip(&atoms[0]);
-        Ok(values[0]
-            .with_atoms(joined.map(|(it, first)| it.as_ref().map_or(first.clone(), |it| Atom::column(it, base)))))
+        Ok(values[0].with_atoms(
+            joined.map(|(column, first)| column.as_ref().map_or(first.clone(), |buffer| Atom::column(buffer, base))),
+        ))
     }
 
     /// How many groups of instances have left for the end of the function or of an iteration.
     fn departures(&mut self) -> usize {
         let frame = self.frame();
         let returned = if let Returns::Split(arrivals) = &frame.returns { arrivals.len() } else { 0 };
-        let left = frame.loops.iter().map(|it| match it {
+        let left = frame.loops.iter().map(|enclosing| match enclosing {
             Loop::Split { breaks, continues, .. } => breaks.len() + continues.len(),
             Loop::Native { .. } => 0,
         });
@@ -75,7 +76,9 @@ impl<'p> Flattener<'p> {
     }
 
     pub(super) fn split_branch(&mut self, condition: &Atom, changed: &[Slot], ways: [Action<'_, 'p>; 2]) -> Flattened {
-        let (base, departures, before) = (self.space, self.departures(), self.variables(changed)?);
+        let base = self.space;
+        let departures = self.departures();
+        let before = self.variables(changed)?;
         let mut arrivals = Vec::new();
         for (space, way) in self.split(condition)?.1.into_iter().zip(ways) {
             self.space = space;
@@ -140,8 +143,10 @@ impl<'p> Flattener<'p> {
         bounds: &[Val],
         may_return: &mut bool,
     ) -> Flattened {
-        let (base, changed) = (self.space, assigned(term));
-        let (before, mut ended) = (self.variables(&changed)?, Vec::new());
+        let base = self.space;
+        let changed = assigned(term);
+        let before = self.variables(&changed)?;
+        let mut ended = Vec::new();
         self.frame().loops.push(Loop::Split { changed: changed.clone(), breaks: Vec::new(), continues: Vec::new() });
         let last = reached(self.test_and_body(term, bounds, &changed, &mut ended))?;
         let Some(Loop::Split { breaks, mut continues, .. }) = self.frame().loops.pop() else {
@@ -152,12 +157,15 @@ impl<'p> Flattener<'p> {
         };
         continues.extend(last);
         *may_return = !returned.is_empty();
-        let filler = returned.first().map_or(Val::unit(), |it| it.1.kind().filler());
+        let filler = returned.first().map_or(Val::unit(), |(_, value)| value.kind().filler());
         let result =
             |variables, has_returned: bool, value| Val::tuple(vec![variables, Atom::host(has_returned).into(), value]);
         let kind = result(before.clone(), false, filler.clone()).kind();
-        let mut arrivals: Vec<_> =
-            ended.into_iter().chain(breaks).map(|(space, it)| (space, result(it, false, filler.clone()))).collect();
+        let mut arrivals: Vec<_> = ended
+            .into_iter()
+            .chain(breaks)
+            .map(|(space, variables)| (space, result(variables, false, filler.clone())))
+            .collect();
         arrivals
             .extend(returned.into_iter().map(|(space, value)| (space, result(before.kind().filler(), true, value))));
         if let Some(variables) = reached(self.join(base, continues, false))? {

@@ -25,7 +25,7 @@ impl<'p> Flattener<'p> {
             return Err(self.refuse(Code::Size, &what, Code::Size.help()));
         }
         let result = heddle_calculus::deeper(|| match &term.form {
-            Form::Seq => term.operands.iter().try_fold(Val::unit(), |_, it| self.term(it)),
+            Form::Seq => term.operands.iter().try_fold(Val::unit(), |_, statement| self.term(statement)),
             Form::While(_) => self.repeat(term, &[]),
             Form::OnDevice(body) => self.term(body),
             _ => match self.fused_fold(term)? {
@@ -47,7 +47,7 @@ impl<'p> Flattener<'p> {
     }
 
     pub(super) fn operands(&mut self, terms: &[Term]) -> Flattened<Vec<Val>> {
-        terms.iter().map(|it| self.term(it)).collect()
+        terms.iter().map(|term| self.term(term)).collect()
     }
 
     fn form(&mut self, term: &Term, mut operands: Vec<Val>) -> Flattened {
@@ -57,7 +57,7 @@ impl<'p> Flattener<'p> {
             Form::Const(index) => self.constant(*index),
             Form::Var(slot) => self.variable(*slot),
             Form::Lambda(lambda) => {
-                let captured = self.variables(&lambda.captures.iter().map(|it| it.0).collect::<Vec<_>>())?;
+                let captured = self.variables(&lambda.captures.iter().map(|&(outer, _)| outer).collect::<Vec<_>>())?;
                 Ok(Val::Group(Head::Lambda(lambda.index), captured.parts().to_vec()))
             }
             Form::Prim(op) => self.prim(*op, &operands),
@@ -66,15 +66,15 @@ impl<'p> Flattener<'p> {
             Form::Tuple => Ok(Val::tuple(operands)),
             Form::Struct { ty, order } => {
                 let mut fields: Vec<_> = order.iter().zip(operands).collect();
-                fields.sort_by_key(|it| it.0);
-                Ok(Val::Group(Head::Struct(ty.clone()), fields.into_iter().map(|it| it.1).collect()))
+                fields.sort_by_key(|&(position, _)| position);
+                Ok(Val::Group(Head::Struct(ty.clone()), fields.into_iter().map(|(_, field)| field).collect()))
             }
             Form::Field(field) => Ok(operands[0].field(field).clone()),
             Form::Array(element) => self.literal_array(Kind::of(element), operands),
             Form::Builtin(_) | Form::Comprehension(_) if self.is_guessing() => Err(Stop::Unfit),
             Form::Builtin(builtin) => self.builtin(*builtin, &operands),
             Form::Dim => {
-                let extents = operands[0].array().extents().iter().map(|it| it.clone().into()).collect();
+                let extents = operands[0].array().extents().iter().map(|extent| extent.clone().into()).collect();
                 self.element(&Array::listed(operands[1].kind(), extents), &operands[1..])
             }
             Form::Index => self.element(operands[0].array(), &operands[1..]),
@@ -86,9 +86,11 @@ impl<'p> Flattener<'p> {
                 Ok(Val::unit())
             }
             Form::Assign { slot, path } => self.assign(*slot, path, operands.remove(0)).map(unit),
-            Form::If(ways) => {
-                self.branch(operands[0].atom(), &assigned(term), [&|it| it.term(&ways[0]), &|it| it.term(&ways[1])])
-            }
+            Form::If(ways) => self.branch(
+                operands[0].atom(),
+                &assigned(term),
+                [&|this| this.term(&ways[0]), &|this| this.term(&ways[1])],
+            ),
             Form::Logic { conjunction, right } => {
                 let decided = Val::Atom(Atom::host(!conjunction));
                 let mut ways: [Action<'_, 'p>; 2] = [&|this| this.term(right), &|_| Ok(decided.clone())];
@@ -119,15 +121,16 @@ impl<'p> Flattener<'p> {
     }
 
     fn value(&mut self, value: &Value) -> Flattened {
-        let mut all = |values: &[Value]| values.iter().map(|it| self.value(it)).collect::<Flattened<Vec<_>>>();
+        let mut all = |values: &[Value]| values.iter().map(|value| self.value(value)).collect::<Flattened<Vec<_>>>();
         Ok(match value {
             Value::Scalar(scalar) => Atom::host(*scalar).into(),
             Value::Tuple(parts) => Val::tuple(all(parts)?),
-            Value::Struct(it) => Val::Group(Head::Struct(it.ty.clone()), all(&it.fields)?),
-            Value::Closure(it) => Val::Group(Head::Lambda(it.lambda), all(&it.captured)?),
+            Value::Struct(structure) => Val::Group(Head::Struct(structure.ty.clone()), all(&structure.fields)?),
+            Value::Closure(closure) => Val::Group(Head::Lambda(closure.lambda), all(&closure.captured)?),
             Value::Function(index) => Val::Group(Head::Function(self.frame().origin, *index), Vec::new()),
             Value::Array(array) => {
-                let (items, extents) = (all(&array.iter().collect::<Vec<_>>())?, array.shape().extents());
+                let items = all(&array.iter().collect::<Vec<_>>())?;
+                let extents = array.shape().extents();
                 let shape =
                     extents.iter().filter(|_| extents.len() > 1).map(|&extent| Atom::host(extent as i32)).collect();
                 Array { shape, ..Array::clone(self.literal_array(None, items)?.array()) }.into()
@@ -228,7 +231,8 @@ impl<'p> Flattener<'p> {
 
     pub(super) fn leave(&mut self, value: &Val) -> Flattened {
         let value = &self.as_result(value);
-        let (space, unconfined) = (self.space, self.unconfined());
+        let space = self.space;
+        let unconfined = self.unconfined();
         match &mut self.frame().returns {
             Returns::Native { on_host, mould } if *on_host == (space == ROOT) => {
                 let earlier = mould.clone();

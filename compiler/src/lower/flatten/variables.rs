@@ -12,7 +12,7 @@ use crate::lower::kind::{Kind, Origin};
 /// Those of the variables that `named` finds in `term` that are declared outside it.
 fn outer(term: &Term, named: impl Fn(&Form) -> Vec<Slot>) -> Vec<Slot> {
     let declared = term.descendants().flat_map(|inner| bound_by(&inner.form));
-    let named: BTreeSet<_> = term.descendants().flat_map(|it| named(&it.form)).collect();
+    let named: BTreeSet<_> = term.descendants().flat_map(|inner| named(&inner.form)).collect();
     named.difference(&declared.collect()).copied().collect()
 }
 
@@ -23,13 +23,13 @@ pub fn assigned(term: &Term) -> Vec<Slot> {
 pub fn free(term: &Term) -> Vec<Slot> {
     outer(term, |form| match form {
         Form::Var(slot) | Form::Assign { slot, .. } => vec![*slot],
-        Form::Lambda(lambda) => lambda.captures.iter().map(|it| it.0).collect(),
+        Form::Lambda(lambda) => lambda.captures.iter().map(|&(outer, _)| outer).collect(),
         _ => Vec::new(),
     })
 }
 
 pub fn returns(term: &Term) -> bool {
-    term.descendants().any(|it| matches!(it.form, Form::Return))
+    term.descendants().any(|inner| matches!(inner.form, Form::Return))
 }
 
 /// Whether the body of a loop has a `break` of its own.
@@ -50,8 +50,12 @@ impl<'p> Flattener<'p> {
         match pattern {
             Pattern::Bind(slot) => self.set(*slot, value),
             Pattern::Ignore => {}
-            Pattern::Tuple(patterns) if *value == Val::never() => patterns.iter().for_each(|it| self.bind(it, value)),
-            Pattern::Tuple(patterns) => patterns.iter().zip(value.parts()).for_each(|(it, part)| self.bind(it, part)),
+            Pattern::Tuple(patterns) if *value == Val::never() => {
+                patterns.iter().for_each(|pattern| self.bind(pattern, value))
+            }
+            Pattern::Tuple(patterns) => {
+                patterns.iter().zip(value.parts()).for_each(|(pattern, part)| self.bind(pattern, part))
+            }
         }
     }
 

@@ -21,7 +21,7 @@ fn sides(home: Home) -> &'static [Side] {
 }
 
 fn type_on(side: Side, ty: &Type) -> Type {
-    Kind::of(ty).filter(|_| side == Side::Device).map_or_else(|| ty.clone(), |it| resident_type(&it))
+    Kind::of(ty).filter(|_| side == Side::Device).map_or_else(|| ty.clone(), |kind| resident_type(&kind))
 }
 
 fn slot_of(param: &Param) -> Slot {
@@ -37,7 +37,7 @@ impl<'p> Host<'_, 'p> {
     }
 
     fn result_side(&self, function: usize) -> Side {
-        let is_resident = [Fact::Gives(function), Fact::Wanted(function)].iter().all(|it| self.facts.contains(it));
+        let is_resident = [Fact::Gives(function), Fact::Wanted(function)].iter().all(|fact| self.facts.contains(fact));
         if is_resident && can_return(&self.program.functions[function].signature.result) {
             Side::Device
         } else {
@@ -48,7 +48,8 @@ impl<'p> Host<'_, 'p> {
     /// What the current body gives, at its end or by `return`.
     pub(super) fn result(&mut self, value: &'p Term) -> Rewritten {
         let scope = self.scope();
-        let (gives, function) = (scope.gives, scope.version.function);
+        let gives = scope.gives;
+        let function = scope.version.function;
         if scope.lambda.is_none() && self.is_resident(value) {
             self.facts.insert(Fact::Gives(function));
         }
@@ -57,14 +58,16 @@ impl<'p> Host<'_, 'p> {
 
     /// The current body's term, when its parameters come in their usual form.
     fn with_usual_params(&mut self) -> Rewritten {
-        let (source, mut settling) = (self.scope().source, Vec::new());
-        source.params.iter().for_each(|it| _ = self.receive(&it.pattern, Side::Host, &mut settling));
+        let source = self.scope().source;
+        let mut settling = Vec::new();
+        source.params.iter().for_each(|param| _ = self.receive(&param.pattern, Side::Host, &mut settling));
         Ok(after(settling, self.result(&source.term)?))
     }
 
     pub(super) fn function(&mut self, version: Version) -> Rewritten<Function> {
         let source = &self.program.functions[version.function];
-        let (mut copy, result) = (source.clone(), &source.signature.result);
+        let mut copy = source.clone();
+        let result = &source.signature.result;
         self.enter(version, None, &source.body);
         if version.keeps_signature {
             copy.body.term = self.with_usual_params()?;
@@ -79,8 +82,9 @@ impl<'p> Host<'_, 'p> {
             }
             let side = self.result_side(version.function);
             self.scope_mut().gives = (side == Side::Device).then_some(result);
-            (copy.body.term, copy.body.result) = (self.result(&source.body.term)?, Some(type_on(side, result)));
-            let params = copy.body.params.iter().map(|it| it.ty.clone()).collect();
+            copy.body.term = self.result(&source.body.term)?;
+            copy.body.result = Some(type_on(side, result));
+            let params = copy.body.params.iter().map(|param| param.ty.clone()).collect();
             copy.signature = Arc::new(Signature { params, result: type_on(side, result) });
         }
         copy.body.locals = self.leave();
@@ -89,7 +93,8 @@ impl<'p> Host<'_, 'p> {
 
     pub(super) fn call_copy(&mut self, term: &'p Term, wanted: Side) -> Rewritten {
         let function = self.copied_callee(term).expect("it calls a copy");
-        let (callee, version) = (&self.program.functions[function], Version { function, keeps_signature: false });
+        let callee = &self.program.functions[function];
+        let version = Version { function, keeps_signature: false };
         // For each argument: its term, and if that is to be made into both forms, how.
         let mut arguments = Vec::new();
         for (argument, param) in term.operands[1..].iter().zip(&callee.body.params) {
@@ -100,12 +105,14 @@ impl<'p> Host<'_, 'p> {
                 [_, _] if root(argument).is_none() => {
                     arguments.push((self.on(own, argument, &param.ty)?, Some((own, &param.ty))))
                 }
-                sides => sides
-                    .iter()
-                    .try_for_each(|&it| self.on(it, argument, &param.ty).map(|it| arguments.push((it, None))))?,
+                sides => sides.iter().try_for_each(|&side| {
+                    self.on(side, argument, &param.ty).map(|value| arguments.push((value, None)))
+                })?,
             }
         }
-        let (needs_names, mut lets, mut operands) = (arguments.iter().any(|it| it.1.is_some()), Vec::new(), Vec::new());
+        let needs_names = arguments.iter().any(|(_, doubled)| doubled.is_some());
+        let mut lets = Vec::new();
+        let mut operands = Vec::new();
         for (argument, doubled) in arguments {
             let argument = if needs_names { self.named("argument", argument, &mut lets) } else { argument };
             let other = doubled.map(|(own, ty)| (own, self.moved_to(own.other(), argument.clone(), ty)));
@@ -126,19 +133,23 @@ impl<'p> Host<'_, 'p> {
 
     /// A variable that holds `value`, after one more of the `lets`.
     fn named(&mut self, name: &str, value: Term, lets: &mut Vec<Term>) -> Term {
-        let (span, slot) = (value.span, self.temporary(name, value.span, false));
+        let span = value.span;
+        let slot = self.temporary(name, value.span, false);
         lets.push(bind(false, slot, None, value));
         var(span, slot)
     }
 
     pub(super) fn lambda(&mut self, span: Span, source: &'p Lambda) -> Rewritten {
-        let (version, mut lets, mut captured, mut kinds) = (self.scope().version, Vec::new(), Vec::new(), Vec::new());
+        let version = self.scope().version;
+        let mut lets = Vec::new();
+        let mut captured = Vec::new();
+        let mut kinds = Vec::new();
         for &(outer, inner) in &source.captures {
             let variable = (version, Some(source.index), inner);
             if self.facts.contains(&Fact::MadeOnDevice(self.variable(outer))) {
                 self.facts.insert(Fact::MadeOnDevice(variable));
             }
-            kinds.extend(self.scope().kinds.get(&outer).map(|it| (inner, it.clone())));
+            kinds.extend(self.scope().kinds.get(&outer).map(|kind| (inner, kind.clone())));
             for &side in sides(self.home_of(variable, false)) {
                 let value = self.read(outer, side, span);
                 let name = &source.body.locals[inner.0].name;

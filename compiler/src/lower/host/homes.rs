@@ -27,7 +27,7 @@ impl Side {
 
 /// Whether a variable of this type is worth keeping on the device, and can be fetched back.
 pub fn can_reside(ty: &Type) -> bool {
-    Kind::of(ty).is_some_and(|it| it.holds_array()) && can_return(ty)
+    Kind::of(ty).is_some_and(|kind| kind.holds_array()) && can_return(ty)
 }
 
 pub fn bind(mutable: bool, slot: Slot, ty: Option<Type>, value: Term) -> Term {
@@ -49,7 +49,9 @@ pub fn length(of: Term) -> Term {
 /// The position and the type of a part of a tuple or a struct.
 pub fn field_of<'t>(ty: &'t Type, field: &Field) -> Option<(usize, &'t Type)> {
     match (ty, field) {
-        (Type::Struct(it), Field::Named(name)) => it.position(name).map(|at| (at, &it.fields[at].1)),
+        (Type::Struct(structure), Field::Named(name)) => {
+            structure.position(name).map(|at| (at, &structure.fields[at].1))
+        }
         (Type::Tuple(parts), &Field::Position(at)) => Some((at, parts.get(at)?)),
         _ => None,
     }
@@ -120,7 +122,7 @@ impl<'p> Host<'_, 'p> {
 
     fn type_on(&self, slot: Slot, side: Side) -> Type {
         let resident = self.kind_of_variable(slot).filter(|_| side == Side::Device);
-        resident.map_or_else(|| self.type_of_variable(slot).clone(), |it| resident_type(&it))
+        resident.map_or_else(|| self.type_of_variable(slot).clone(), |kind| resident_type(&kind))
     }
 
     /// One form of a variable at [`Home::Either`], or that it is out of date.
@@ -173,13 +175,14 @@ impl<'p> Host<'_, 'p> {
 
     /// The statements that make the other forms of `slot`, once its `receiver` is bound.
     pub(super) fn settle(&mut self, slot: Slot, side: Side, receiver: Slot) -> Vec<Term> {
-        let (Local { span, mutable, .. }, ty) = (self.scope().locals[slot.0].clone(), self.type_of_variable(slot));
+        let Local { span, mutable, .. } = self.scope().locals[slot.0].clone();
+        let ty = self.type_of_variable(slot);
         let is_used_on_host = self.facts.contains(&Fact::Used(self.variable(slot), Side::Host));
         let target = match (self.home(slot), side) {
             (Home::Either, _) => {
-                let declared = [Side::Host, Side::Device].map(|it| {
-                    let value = self.holding(slot, it, span, (it == side).then(|| var(span, receiver)));
-                    bind(true, self.holder(slot, it), Some(Type::array(self.type_on(slot, it))), value)
+                let declared = [Side::Host, Side::Device].map(|form| {
+                    let value = self.holding(slot, form, span, (form == side).then(|| var(span, receiver)));
+                    bind(true, self.holder(slot, form), Some(Type::array(self.type_on(slot, form))), value)
                 });
                 return declared.into();
             }
@@ -197,9 +200,11 @@ impl<'p> Host<'_, 'p> {
         if self.home(slot) != Home::Either {
             return assign(self.holder(slot, side), path, value);
         }
-        let (mut statements, mut value) = (Vec::new(), value);
+        let mut statements = Vec::new();
+        let mut value = value;
         if !path.is_empty() {
-            let (part, whole) = (self.temporary("part", span, false), self.temporary("whole", span, true));
+            let part = self.temporary("part", span, false);
+            let whole = self.temporary("whole", span, true);
             let before = bind(true, whole, None, self.read(slot, side, span));
             statements.extend([bind(false, part, None, value), before, assign(whole, path, var(span, part))]);
             value = var(span, whole);

@@ -99,7 +99,7 @@ pub fn reaching_blocks(program: &Program) -> BTreeSet<Item> {
     for user in Item::all(program) {
         user.mentions(program).for_each(|item| users.entry(item).or_default().push(user));
     }
-    closure(Item::all(program).filter(|it| it.has_block(program)), |item| users.remove(&item).unwrap_or_default())
+    closure(Item::all(program).filter(|item| item.has_block(program)), |item| users.remove(&item).unwrap_or_default())
 }
 
 pub fn rewrite<'p>(program: &'p Program, flattener: &mut Flattener<'p>) -> Rewritten<Additions> {
@@ -115,7 +115,7 @@ pub fn rewrite<'p>(program: &'p Program, flattener: &mut Flattener<'p>) -> Rewri
     };
     host.until_settled()?;
     // The host's needs were noted before it was known what the device could take over.
-    host.facts.retain(|it| !matches!(it, Fact::Used(_, Side::Host) | Fact::AssignedOnHost(_)));
+    host.facts.retain(|fact| !matches!(fact, Fact::Used(_, Side::Host) | Fact::AssignedOnHost(_)));
     host.until_settled()
 }
 
@@ -151,7 +151,7 @@ impl<'p> Host<'_, 'p> {
 
     /// Its position in the lowered program.
     fn position(&mut self, callee: Callee) -> usize {
-        let known = self.callees.iter().position(|it| *it == callee);
+        let known = self.callees.iter().position(|known| *known == callee);
         self.program.functions.len()
             + known.unwrap_or_else(|| {
                 self.callees.push(callee);
@@ -192,7 +192,7 @@ impl<'p> Host<'_, 'p> {
     }
 
     fn leave(&mut self) -> Vec<Local> {
-        self.scopes.pop().map_or(Vec::new(), |it| it.locals)
+        self.scopes.pop().map_or(Vec::new(), |scope| scope.locals)
     }
 }
 

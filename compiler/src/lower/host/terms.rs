@@ -23,9 +23,9 @@ impl<'p> Host<'_, 'p> {
     fn type_of(&self, term: &'p Term) -> Option<&'p Type> {
         heddle_calculus::deeper(|| match &term.form {
             Form::Var(slot) => Some(self.type_of_variable(*slot)),
-            Form::Field(field) => field_of(self.type_of(&term.operands[0])?, field).map(|it| it.1),
+            Form::Field(field) => field_of(self.type_of(&term.operands[0])?, field).map(|(_, ty)| ty),
             Form::OnDevice(_) => Some(&term.ty),
-            Form::Call => self.copied_callee(term).map(|it| &self.program.functions[it].signature.result),
+            Form::Call => self.copied_callee(term).map(|callee| &self.program.functions[callee].signature.result),
             _ => None,
         })
     }
@@ -33,14 +33,14 @@ impl<'p> Host<'_, 'p> {
     /// Whether it may give an array that the device made.
     pub(super) fn is_resident(&self, term: &'p Term) -> bool {
         heddle_calculus::deeper(|| match &term.form {
-            _ if self.type_of(term).is_some_and(|it| !can_reside(it)) => false,
+            _ if self.type_of(term).is_some_and(|ty| !can_reside(ty)) => false,
             Form::OnDevice(_) => true,
             Form::Var(slot) => self.facts.contains(&Fact::MadeOnDevice(self.variable(*slot))),
-            Form::Call => self.copied_callee(term).is_some_and(|it| self.facts.contains(&Fact::Gives(it))),
+            Form::Call => self.copied_callee(term).is_some_and(|callee| self.facts.contains(&Fact::Gives(callee))),
             Form::Field(_) => self.type_of(term).is_some() && self.is_resident(&term.operands[0]),
-            Form::Seq => term.operands.last().is_some_and(|it| self.is_resident(it)),
-            Form::Tuple | Form::Struct { .. } => term.operands.iter().any(|it| self.is_resident(it)),
-            Form::If(ways) => ways.iter().any(|it| self.is_resident(it)),
+            Form::Seq => term.operands.last().is_some_and(|last| self.is_resident(last)),
+            Form::Tuple | Form::Struct { .. } => term.operands.iter().any(|part| self.is_resident(part)),
+            Form::If(ways) => ways.iter().any(|way| self.is_resident(way)),
             _ => false,
         })
     }
@@ -77,13 +77,40 @@ impl<'p> Host<'_, 'p> {
             &Form::For { counter, unroll, ref body } => Form::For { counter, unroll, body: self.inner(body)?.into() },
             Form::Comprehension(parts) => {
                 self.scope_mut().of_comprehensions.extend(bound(&parts.pattern));
-                let (filter, element) =
-                    (parts.filter.as_ref().map(|it| self.inner(it)).transpose()?, self.inner(&parts.element)?);
+                let filter = parts.filter.as_ref().map(|filter| self.inner(filter)).transpose()?;
+                let element = self.inner(&parts.element)?;
                 Form::Comprehension(Box::new(Comprehension { pattern: parts.pattern.clone(), filter, element }))
             }
-            other => other.clone(),
+            Form::Number(_)
+            | Form::Value(_)
+            | Form::Const(_)
+            | Form::Id(_)
+            | Form::Prim(_)
+            | Form::Assert
+            | Form::Tuple
+            | Form::Struct { .. }
+            | Form::Field(_)
+            | Form::Array(_)
+            | Form::Builtin(_)
+            | Form::Dim
+            | Form::Index
+            | Form::Store
+            | Form::Rmw(_)
+            | Form::Alloc { .. }
+            | Form::Scratch(_)
+            | Form::Upload(_)
+            | Form::Download
+            | Form::Copy
+            | Form::Launch(_)
+            | Form::Sync(_)
+            | Form::Exchange(_)
+            | Form::Call
+            | Form::Break
+            | Form::Continue
+            | Form::Frame(_)
+            | Form::Resume { .. } => term.form.clone(),
         };
-        Ok(Term::new(span, form, term.operands.iter().map(|it| self.inner(it)).collect::<Rewritten<_>>()?))
+        Ok(Term::new(span, form, term.operands.iter().map(|operand| self.inner(operand)).collect::<Rewritten<_>>()?))
     }
 
     fn inner(&mut self, term: &'p Term) -> Rewritten {
@@ -119,21 +146,22 @@ impl<'p> Host<'_, 'p> {
     }
 
     fn on_device(&mut self, term: &'p Term, ty: &Type) -> Rewritten {
-        let (span, own) = (term.span, self.type_of(term));
+        let span = term.span;
+        let own = self.type_of(term);
         let is_alike = own.is_none_or(|own| Kind::of(own) == Kind::of(ty));
         let by_parts = is_alike && (root(term).is_some() && own.is_some() || self.is_resident(term));
         match &term.form {
             Form::Var(slot) if by_parts => return Ok(self.read(*slot, Side::Device, span)),
             // A function is resident as what it captured.
             Form::Lambda(lambda) => {
-                let captured = lambda.captures.iter().map(|it| self.read(it.0, Side::Device, span));
+                let captured = lambda.captures.iter().map(|&(outer, _)| self.read(outer, Side::Device, span));
                 return Ok(Term::new(span, Form::Tuple, captured.collect()));
             }
             Form::Value(Value::Function(_)) | Form::Const(_) if ty.holds_function() => {
                 return Ok(Term::value(span, Value::Unit));
             }
             _ if !by_parts => {}
-            Form::OnDevice(_) => return self.block(term).map(|it| it.0),
+            Form::OnDevice(_) => return self.block(term).map(|(call, _)| call),
             Form::Call => return self.call_copy(term, Side::Device),
             Form::Seq => return self.sequence(term, Side::Device, ty),
             Form::If(ways) => {
@@ -141,19 +169,19 @@ impl<'p> Host<'_, 'p> {
                 return Ok(Term::new(span, Form::If(Box::new(ways)), vec![self.inner(&term.operands[0])?]));
             }
             Form::Field(field) => {
-                let whole = self.type_of(&term.operands[0]).filter(|it| can_reside(it));
-                if let Some((whole, (position, _))) = whole.and_then(|it| Some((it, field_of(it, field)?))) {
+                let whole = self.type_of(&term.operands[0]).filter(|whole| can_reside(whole));
+                if let Some((whole, (position, _))) = whole.and_then(|whole| Some((whole, field_of(whole, field)?))) {
                     return Ok(part(self.on(Side::Device, &term.operands[0], whole)?, position));
                 }
             }
             _ => {
                 if let Some(types) = part_types(term, ty) {
-                    let parts = term.operands.iter().zip(types).map(|(it, ty)| self.on(Side::Device, it, ty));
+                    let parts = term.operands.iter().zip(types).map(|(part, ty)| self.on(Side::Device, part, ty));
                     return Ok(Term::new(span, Form::Tuple, parts.collect::<Rewritten<_>>()?));
                 }
             }
         }
-        self.on_host(term).map(|it| self.moved_to(Side::Device, it, ty))
+        self.on_host(term).map(|value| self.moved_to(Side::Device, value, ty))
     }
 
     /// The call that a block becomes, and the type of the value that it gives in resident form.
@@ -181,26 +209,30 @@ impl<'p> Host<'_, 'p> {
 
     fn sequence(&mut self, term: &'p Term, side: Side, ty: &Type) -> Rewritten {
         let (last, before) = term.operands.split_last().expect("a block has an operand");
-        let mut statements = before.iter().map(|it| self.statement(it)).collect::<Rewritten<Vec<_>>>()?.concat();
+        let mut statements =
+            before.iter().map(|statement| self.statement(statement)).collect::<Rewritten<Vec<_>>>()?.concat();
         statements.push(self.on(side, last, ty)?);
         Ok(Term::new(term.span, Form::Seq, statements))
     }
 
     fn statement(&mut self, term: &'p Term) -> Rewritten<Vec<Term>> {
         let Form::Let { mutable, pattern, ty } = &term.form else { return Ok(vec![self.inner(term)?]) };
-        let (value, slots) = (&term.operands[0], bound(pattern));
+        let value = &term.operands[0];
+        let slots = bound(pattern);
         let is_resident = self.is_resident(value);
         self.facts.extend(Vec::from_iter(
-            slots.iter().filter(|_| is_resident).map(|&it| Fact::MadeOnDevice(self.variable(it))),
+            slots.iter().filter(|_| is_resident).map(|&slot| Fact::MadeOnDevice(self.variable(slot))),
         ));
         if let &Pattern::Bind(slot) = pattern {
             let code = self.code_of(value).filter(|_| !mutable);
             let is_alias = code.is_some() || root(value).is_some();
-            self.scope_mut().kinds.extend(code.map(|it| (slot, it)));
+            self.scope_mut().kinds.extend(code.map(|kind| (slot, kind)));
             if let (Home::Device { also_on_host }, true) = (self.home(slot), is_alias) {
                 let resident = self.on(Side::Device, value, self.type_of_variable(slot))?;
-                let usual =
-                    also_on_host.then(|| self.inner(value)).transpose()?.map(|it| bind(false, slot, ty.clone(), it));
+                let usual = also_on_host
+                    .then(|| self.inner(value))
+                    .transpose()?
+                    .map(|usual| bind(false, slot, ty.clone(), usual));
                 return Ok(usual
                     .into_iter()
                     .chain([bind(*mutable, self.holder(slot, Side::Device), None, resident)])
@@ -208,10 +240,12 @@ impl<'p> Host<'_, 'p> {
             }
         }
         let whole = self.type_of_pattern(pattern).or_else(|| self.type_of(value).cloned());
-        let whole =
-            whole.filter(|it| is_resident && can_reside(it) && slots.iter().any(|&it| self.home(it) != Home::Host));
+        let whole = whole.filter(|whole| {
+            is_resident && can_reside(whole) && slots.iter().any(|&slot| self.home(slot) != Home::Host)
+        });
         let (side, ty) = if whole.is_some() { (Side::Device, None) } else { (Side::Host, ty.clone()) };
-        let (value, mut settling) = (self.on(side, value, &whole.unwrap_or(Type::Never))?, Vec::new());
+        let value = self.on(side, value, &whole.unwrap_or(Type::Never))?;
+        let mut settling = Vec::new();
         let form = Form::Let { mutable: *mutable, pattern: self.receive(pattern, side, &mut settling), ty };
         Ok([vec![Term::new(term.span, form, vec![value])], settling].concat())
     }
@@ -225,7 +259,9 @@ impl<'p> Host<'_, 'p> {
                 Pattern::Bind(receiver)
             }
             Pattern::Ignore => Pattern::Ignore,
-            Pattern::Tuple(parts) => Pattern::Tuple(parts.iter().map(|it| self.receive(it, side, settling)).collect()),
+            Pattern::Tuple(parts) => {
+                Pattern::Tuple(parts.iter().map(|part| self.receive(part, side, settling)).collect())
+            }
         }
     }
 
@@ -234,7 +270,7 @@ impl<'p> Host<'_, 'p> {
             Pattern::Bind(slot) => Some(self.type_of_variable(*slot).clone()),
             Pattern::Ignore => None,
             Pattern::Tuple(parts) => {
-                parts.iter().map(|it| self.type_of_pattern(it)).collect::<Option<_>>().map(Type::Tuple)
+                parts.iter().map(|part| self.type_of_pattern(part)).collect::<Option<_>>().map(Type::Tuple)
             }
         }
     }
@@ -248,7 +284,7 @@ impl<'p> Host<'_, 'p> {
                 Kind::Group(Head::Constant(*index), Vec::new())
             }
             Form::Lambda(lambda) => {
-                let captured = lambda.captures.iter().map(|it| self.kind_of_variable(it.0));
+                let captured = lambda.captures.iter().map(|&(outer, _)| self.kind_of_variable(outer));
                 Kind::Group(Head::Lambda(lambda.index), captured.collect::<Option<_>>()?)
             }
             _ => return None,
@@ -256,13 +292,15 @@ impl<'p> Host<'_, 'p> {
     }
 
     fn assignment(&mut self, slot: Slot, path: &[Field], value: &'p Term, term: &Term) -> Rewritten {
-        let (mut ty, mut positions) = (self.type_of_variable(slot), Vec::new());
+        let mut ty = self.type_of_variable(slot);
+        let mut positions = Vec::new();
         for field in path {
             let (position, inner) = field_of(ty, field).unwrap_or((0, &Type::Never));
             positions.push(Field::Position(position));
             ty = inner;
         }
-        let (variable, is_resident) = (self.variable(slot), self.is_resident(value));
+        let variable = self.variable(slot);
+        let is_resident = self.is_resident(value);
         if can_reside(ty) {
             self.facts.insert(if is_resident { Fact::MadeOnDevice(variable) } else { Fact::AssignedOnHost(variable) });
         }
@@ -279,8 +317,8 @@ impl<'p> Host<'_, 'p> {
 fn part_types<'t>(term: &Term, ty: &'t Type) -> Option<Vec<&'t Type>> {
     match (&term.form, ty) {
         (Form::Tuple, Type::Tuple(parts)) if parts.len() == term.operands.len() => Some(parts.iter().collect()),
-        (Form::Struct { order, .. }, Type::Struct(it)) if order.is_sorted() => {
-            Some(it.fields.iter().map(|it| &it.1).collect())
+        (Form::Struct { order, .. }, Type::Struct(structure)) if order.is_sorted() => {
+            Some(structure.fields.iter().map(|(_, ty)| ty).collect())
         }
         _ => None,
     }

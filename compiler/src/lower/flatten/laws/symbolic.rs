@@ -216,6 +216,7 @@ impl<'p> Evaluator<'p> {
             }
             Form::Logic { .. } => Ok(operands.remove(0)),
             Form::Return => Err(Halt::Returned(operands.remove(0))),
+            // Giving up is right for any form.
             _ => Err(Halt::NotUnderstood),
         }
     }

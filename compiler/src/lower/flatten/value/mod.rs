@@ -109,10 +109,11 @@ impl Val {
     pub fn map(&self, f: &mut Mapper<'_>) -> Self {
         match self {
             Self::Atom(atom) => Self::Atom(f(atom)),
-            Self::Group(head, parts) => Self::Group(head.clone(), parts.iter().map(|it| it.map(f)).collect()),
-            Self::Array(it) => {
-                let (cells, len) = (it.cells.map(f), f(&it.len));
-                Array { cells, len, shape: it.shape.iter().map(f).collect(), tiles: None }.into()
+            Self::Group(head, parts) => Self::Group(head.clone(), parts.iter().map(|part| part.map(f)).collect()),
+            Self::Array(array) => {
+                let cells = array.cells.map(f);
+                let len = f(&array.len);
+                Array { cells, len, shape: array.shape.iter().map(f).collect(), tiles: None }.into()
             }
         }
     }
@@ -179,8 +180,8 @@ impl Cells {
     fn map(&self, f: &mut Mapper<'_>) -> Self {
         match self {
             Self::Window { table, start } => Self::Window { table: table.clone(), start: f(start) },
-            Self::Zip(parts) => Self::Zip(parts.iter().map(|it| it.map(f)).collect()),
-            Self::Listed(kind, items) => Self::Listed(kind.clone(), items.iter().map(|it| it.map(f)).collect()),
+            Self::Zip(parts) => Self::Zip(parts.iter().map(|part| part.map(f)).collect()),
+            Self::Listed(kind, items) => Self::Listed(kind.clone(), items.iter().map(|item| item.map(f)).collect()),
         }
     }
 }
