@@ -3,12 +3,13 @@
 use std::ffi::OsString;
 
 use clap::{Arg, ArgAction, Parser, Subcommand};
+use heddle::workbench::is_kernel_file;
 
 use crate::fronts::{
     CheckOptions, CompileOptions, ExamplesOptions, ExploreOptions, FalsifyOptions, LowerCommand, MachinesOptions,
     RulesOptions, RunOptions, StudyOptions, TraceOptions,
 };
-use heddle_workbench::sim::{KernelReportOptions, has_extension};
+use crate::report::KernelReportOptions;
 
 const FIRST_STEPS: &str = "\
 Example:
@@ -32,7 +33,7 @@ pub struct Cli {
 pub enum Command {
     /// Try definitions and expressions, and step through runs
     #[command(after_help = "Example:\n  heddle repl examples/race.hed")]
-    Repl(heddle_workbench::repl::ReplOptions),
+    Repl(crate::repl::ReplOptions),
     /// Type-check programs
     #[command(after_help = "Example:\n  heddle check examples/spmv.hed --derivation text")]
     Check(CheckOptions),
@@ -55,16 +56,16 @@ pub enum Command {
     #[command(after_help = "Example:\n  heddle study papers/matmul")]
     Study(StudyOptions),
     /// Write a page of a run: a heat map, lanes drawn to banks and sectors, divergence and advice
-    #[command(after_help = heddle_workbench::report::EXAMPLE)]
-    Report(heddle_workbench::report::ReportOptions),
+    #[command(after_help = crate::report::EXAMPLE)]
+    Report(crate::report::ReportOptions),
     /// Print a program with `on device` turned into kernels
     #[command(after_help = "Example:\n  heddle lower examples/nested/spmv.hed --strategy warp")]
     Lower(LowerCommand),
     #[command(skip)]
     KernelReport(KernelReportOptions),
     /// Simulate one launch of a kernel in PTX or CUDA, and show its costs
-    #[command(after_help = heddle_workbench::sim::EXAMPLE)]
-    Sim(heddle_workbench::sim::SimOptions),
+    #[command(after_help = crate::sim::EXAMPLE)]
+    Sim(crate::sim::SimOptions),
     /// Print a stage of compilation
     #[command(after_help = "Example:\n  heddle compile examples/spmv.hed --emit ir")]
     Compile(CompileOptions),
@@ -95,7 +96,7 @@ struct KernelCli {
 #[derive(Subcommand)]
 enum KernelCommand {
     /// Write a page of one launch of a kernel in PTX or CUDA
-    #[command(after_help = heddle_workbench::report::KERNEL_EXAMPLE)]
+    #[command(after_help = crate::report::KERNEL_EXAMPLE)]
     Report(KernelReportOptions),
 }
 
@@ -125,7 +126,7 @@ fn read<T: Parser>() -> Result<T, clap::Error> {
 /// Reads the command line. `report` takes the options of `sim` if its file is PTX or CUDA.
 pub fn parse() -> Result<Cli, clap::Error> {
     let words: Vec<OsString> = std::env::args_os().skip(1).filter(|it| it != "--json").collect();
-    let is_kernel = |word: &OsString| has_extension(word, "ptx") || has_extension(word, "cu") || word == "--blocks";
+    let is_kernel = |word: &OsString| is_kernel_file(word.as_ref()) || word == "--blocks";
     if words.first().is_none_or(|it| it != "report") || !words.iter().any(is_kernel) {
         return read();
     }

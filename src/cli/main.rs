@@ -8,6 +8,10 @@ mod completions;
 mod fronts;
 mod options;
 mod printer;
+mod repl;
+mod report;
+mod signals;
+mod sim;
 mod sweep;
 mod system;
 
@@ -16,8 +20,7 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 use commands::{Cli, Command};
 use heddle::workbench::{Failure, Status};
-use heddle_workbench::output::Output;
-use heddle_workbench::{memory, repl, report, signals, sim};
+use heddle_workbench::memory;
 use printer::Printer;
 
 /// It takes large buffers in huge pages, where the system's allocator pays a fault for every 4 KiB.
@@ -38,16 +41,11 @@ fn main() -> ExitCode {
     signals::watch();
     memory::exit_when_refused();
     let printer = Printer::new(cli.json);
-    let old = |command: &dyn Fn(&mut Output) -> Result<(), Failure>| {
-        let mut output = Output::new(cli.json);
-        let result = command(&mut output);
-        output.finish(result)
-    };
     match cli.command.unwrap_or_else(|| Command::Repl(Default::default())) {
-        Command::Repl(options) => old(&|output| repl::repl(&options, output)),
-        Command::Report(options) => old(&|output| report::report(&options, output)),
-        Command::KernelReport(options) => old(&|output| report::kernel::report(&options, output)),
-        Command::Sim(options) => old(&|output| sim::sim(&options, output)),
+        Command::Repl(options) => repl::repl(options, printer),
+        Command::Report(options) => report::report(options, printer),
+        Command::KernelReport(options) => report::report_kernel(options, printer),
+        Command::Sim(options) => sim::sim(options, printer),
         Command::Check(options) => fronts::check(options, printer),
         Command::Run(options) => fronts::run(options, printer),
         Command::Trace(options) => fronts::trace(options, printer),

@@ -10,19 +10,23 @@ pub use crate::environment::Environment;
 pub use crate::explore::{ExploreRequest, ExploreResult, Outcomes, explore};
 pub use crate::failure::{ErrorDetails, Failure, Label, Place, Status};
 pub use crate::falsify::{Catalogue, FalsifyRequest, FalsifyResult, falsify};
+pub use crate::load::is_kernel_file;
 pub use crate::nested::{Choice, Nested, Survey, Warning};
 pub use crate::progress::Progress;
 pub use crate::reference::{MachinesRequest, MachinesResult, RulesRequest, RulesResult, machines, rules};
 pub use crate::reply::Reply;
+pub use crate::report::{Advice, KernelReportRequest, Report, ReportRequest, ReportResult, report, report_kernel};
 pub use crate::request::{Backend, Caps, Reading, Running, Starting, TimeModel};
 pub use crate::run::{Answer, RunRequest, RunResult, Sides, run};
+pub use crate::session::{Completions, Draft, Line, Lines, Role, Session};
+pub use crate::sim::{Buffer, Launching, SimRequest, SimResult, sim};
 pub use crate::study::{ClaimVerdict, Findings, Judged, Study, StudyRequest, StudyResult, study};
 pub use crate::sweep::{Field, Goal, Row, SweepLists, SweepRequest, SweepResult, SweepShared, SweepView, sweep};
 pub use crate::trace::{TraceRequest, TraceResult, TraceStep, trace};
 
 /// Numbers and names as plain text.
 pub mod text {
-    pub use crate::text::{counted, grouped, printable};
+    pub use crate::text::{counted, grouped, is_keyword, printable};
 }
 
 /// Readers of the values that options take. An error says what was expected.

@@ -50,6 +50,13 @@ impl Environment {
         self.folder.join(path)
     }
 
+    /// Likewise, after the words that state how to read it.
+    pub(crate) fn locate_after(&self, words: &str, path: impl AsRef<Path>) -> PathBuf {
+        let mut name = std::ffi::OsString::from(words);
+        name.push(self.locate(path));
+        name.into()
+    }
+
     /// Parts a data file's name into the words that state how to read it, and its path.
     pub(crate) fn split_name<'n>(&self, name: &'n str) -> (&'n str, &'n str) {
         if self.locate(name).exists() { ("", name) } else { data::split_name(name) }
@@ -58,9 +65,8 @@ impl Environment {
     /// Reads the data file that `@name` stands for. An error names it as the request does.
     pub(crate) fn read_data(&self, name: &str, ty: &Type, memory: usize) -> Result<Value, DataError> {
         let (words, path) = self.split_name(name);
-        let mut located = std::ffi::OsString::from(words);
-        located.push(self.locate(path));
-        data::read_within(Path::new(&located), ty, memory).map_err(|error| DataError { path: path.into(), ..error })
+        let read = data::read_within(&self.locate_after(words, path), ty, memory);
+        read.map_err(|error| DataError { path: path.into(), ..error })
     }
 
     /// The data file that the value of an argument names, if it names one.

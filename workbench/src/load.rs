@@ -42,6 +42,11 @@ pub fn has_extension(path: impl AsRef<Path>, extension: &str) -> bool {
     path.as_ref().extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
 }
 
+/// Whether a file's name is that of PTX or CUDA.
+pub fn is_kernel_file(path: &Path) -> bool {
+    has_extension(path, "cu") || has_extension(path, "ptx")
+}
+
 impl Unit {
     pub fn load(path: &Path, reading: &Reading, environment: &Environment) -> Result<Self, Failure> {
         let (machine, settings) = reading.resolve(environment)?;
@@ -49,7 +54,7 @@ impl Unit {
         match load_in(&environment.folder, path, &mut sources, &settings) {
             Ok(program) => Ok(Self { sources, program, machine }),
             Err(LoadError::File(error)) => Err(Failure::of_data("file", error)),
-            Err(LoadError::Program(_)) if has_extension(path, "cu") || has_extension(path, "ptx") => {
+            Err(LoadError::Program(_)) if is_kernel_file(path) => {
                 let message = format!("{} is not Heddle; for CUDA or PTX, use `heddle sim`", path.display());
                 Err(Failure::new(Status::Rejected, "syntax", message))
             }

@@ -15,7 +15,7 @@ use crate::text::ELEMENTS_SHOWN;
 use crate::values::droppable;
 
 pub struct Prepared<'o> {
-    running: &'o Running,
+    pub running: &'o Running,
     backend: Backend,
     /// If the program was lowered, this has the lowered one.
     pub unit: Unit,

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use heddle_calculus::{Determinism, Type, Value};
-use heddle_compiler::{LowerOptions, Run};
+use heddle_compiler::{LowerOptions, Probe, Run};
 use heddle_interpreter::Transfers;
 use serde::{Serialize, Serializer};
 
@@ -94,26 +94,37 @@ fn transfers<S: Serializer>(transfers: &Transfers, out: S) -> Result<S::Ok, S::E
 pub fn run(request: &RunRequest, progress: &dyn Progress) -> Reply<RunResult> {
     Reply::gather(|found| {
         let prepared = Prepared::new(&request.running, request.on, request.lowering)?;
-        let result = found.insert(RunResult::default());
-        result.determinism = prepared.class;
-        result.gpu = prepared.gpu.as_ref().map(|gpu| gpu.name.clone());
-        run_prepared(request, &prepared, progress, result)
+        let result = found.insert(RunResult::before(&prepared));
+        request.running.check_outputs(&prepared.unit, request.out.as_deref())?;
+        let out = request.out.as_ref().map(|path| request.running.start.environment.locate(path));
+        let ty = &prepared.unit.main()?.signature.result;
+        let saving_failed = |error| Failure::of_data("output", error);
+        out.iter().try_for_each(|path| data::check_writable(path, ty)).map_err(saving_failed)?;
+        let ended = execute(&prepared, request.model, None, progress, |_, _| Ok(()), result);
+        let Some((answer, path)) = result.answer.as_mut().zip(out) else { return ended };
+        let saved = data::write(&path, &answer.value, ty).map(|()| answer.saved_in = Some(path));
+        ended.and(saved.map_err(saving_failed))
     })
 }
 
-fn run_prepared(
-    request: &RunRequest,
+impl RunResult {
+    /// What is known before the run.
+    pub(crate) fn before(prepared: &Prepared<'_>) -> Self {
+        Self { determinism: prepared.class, gpu: prepared.gpu.as_ref().map(|gpu| gpu.name.clone()), ..Self::default() }
+    }
+}
+
+/// Runs a program and fills in the `result`. `probe` watches its launches, and `inspect` is shown the run that has
+/// ended, with its arguments.
+pub fn execute(
     prepared: &Prepared<'_>,
+    model: TimeModel,
+    probe: Option<&dyn Probe>,
     progress: &dyn Progress,
+    inspect: impl FnOnce(&Run<'_>, &[Value]) -> Result<(), Failure>,
     result: &mut RunResult,
 ) -> Result<(), Failure> {
-    let running = &request.running;
-    let unit = &prepared.unit;
-    running.check_outputs(unit, request.out.as_deref())?;
-    let out = request.out.as_ref().map(|path| running.start.environment.locate(path));
-    let ty = &unit.main()?.signature.result;
-    let saving_failed = |error| Failure::of_data("output", error);
-    out.iter().try_for_each(|path| data::check_writable(path, ty)).map_err(saving_failed)?;
+    let Prepared { running, unit, .. } = prepared;
     let mut schedule = schedule::chosen(running)?;
     let mut recorder = Recorder::new(running);
 
@@ -124,20 +135,19 @@ fn run_prepared(
     let mut runner = prepared.runner(&mut *schedule);
     runner.on_steps = Some(&on_steps);
     runner.simulation.progress = Some(&of_launches);
-    runner.simulation.model = request.model.chosen();
+    runner.simulation.model = model.chosen();
+    runner.simulation.probe = probe;
     if recorder.is_wanted() {
         runner.observer = Some(&mut recorder);
     }
     let mut run = prepared.run(runner, &arguments)?;
+    inspect(&run, &arguments)?;
     progress.done();
     drop(arguments);
 
-    let answered = prepared.value(&run).and_then(|value| {
-        let summary = summary(&run, prepared);
-        let answer = result.answer.insert(Answer { value: value.clone(), ty: ty.clone(), saved_in: None, summary });
-        out.iter().try_for_each(|path| data::write(path, value, ty)).map_err(saving_failed)?;
-        answer.saved_in = out;
-        Ok(())
+    let ty = unit.main()?.signature.result.clone();
+    let answered = prepared.value(&run).map(|value| {
+        result.answer = Some(Answer { value: value.clone(), ty, saved_in: None, summary: summary(&run, prepared) });
     });
     let steps = run.interpreted.as_ref().map(|ended| ended.steps);
     let last = run.simulated.as_ref().or(run.interpreted.as_ref());

@@ -56,3 +56,13 @@ pub(crate) fn aligned(rows: &[Vec<String>], is_left: impl Fn(usize) -> bool) -> 
 pub(crate) fn table(rows: &[Vec<String>]) -> String {
     aligned(rows, |column| column == 0).fold("\n".to_owned(), |text, line| text + &line + "\n")
 }
+
+/// The words of the language that a display of source sets off.
+pub(crate) const KEYWORDS: &str = "alloc as blocks break checked const constant continue device else false fn for global \
+                                   host if in kernel launch let local mut on return shared step struct sync threads true \
+                                   type use var while";
+
+/// Whether a word of Heddle's source is a keyword.
+pub fn is_keyword(word: &str) -> bool {
+    KEYWORDS.split(' ').any(|keyword| keyword == word)
+}

@@ -145,6 +145,11 @@ impl Loaded {
         self.memories[..self.given].iter().map(|bytes| &bytes[..])
     }
 
+    /// Likewise, without a copy.
+    pub fn into_buffers(self) -> impl Iterator<Item = Bytes> {
+        self.memories.into_iter().take(self.given)
+    }
+
     /// Runs a launch that has been given no scalars or buffers. Memory stays as it leaves it, for the next.
     pub fn run<'a>(&'a mut self, mut launch: Launch<'a>) -> Result<Report, Fault> {
         for ((identity, buffer), bytes) in (0..).zip(&self.simulator.kernel().buffers).zip(&mut self.memories) {

@@ -2,7 +2,8 @@
 
 mod scale;
 
-use crate::report::{Drawing, clipped};
+use crate::report::Drawing;
+use crate::text::clipped;
 use scale::{Scale, tick};
 
 pub const MOST_SERIES: usize = 16;
@@ -24,8 +25,9 @@ pub struct Along {
 impl Along {
     /// `numbers` has the value of each label that is one.
     pub fn new(name: String, labels: Vec<String>, numbers: impl IntoIterator<Item = Option<f64>>) -> Self {
-        let numbers = numbers.into_iter().map(|it| it.filter(|it| it.is_finite())).collect::<Option<Vec<_>>>();
-        Self { name, labels, numbers: numbers.filter(|it| it.len() > 2) }
+        let numbers =
+            numbers.into_iter().map(|number| number.filter(|number| number.is_finite())).collect::<Option<Vec<_>>>();
+        Self { name, labels, numbers: numbers.filter(|numbers| numbers.len() > 2) }
     }
 
     /// The most marks of a panel that can be told apart.
@@ -76,9 +78,10 @@ impl Chart<'_> {
     /// `name` is for those who cannot see it.
     pub fn svg(&self, name: &str) -> String {
         let mut drawing = Drawing::default();
-        let longest = self.along.labels.iter().map(|it| it.chars().count()).max().unwrap_or(0);
+        let longest = self.along.labels.iter().map(|label| label.chars().count()).max().unwrap_or(0);
         let gutter = if self.along.numbers.is_some() { 48 } else { 12 + CHARACTER * longest as i32 };
-        let (columns, pitch) = (self.panels.len().clamp(1, 2), gutter + PANEL.0 + 64);
+        let columns = self.panels.len().clamp(1, 2);
+        let pitch = gutter + PANEL.0 + 64;
         let width = (MARGIN + columns as i32 * pitch).max(640);
         let mut top = self.heading(&mut drawing, width);
         for pair in self.panels.chunks(columns) {
@@ -96,12 +99,13 @@ impl Chart<'_> {
 
     /// The title, the notes and the legend. Gives the height that they take.
     fn heading(&self, drawing: &mut Drawing, width: i32) -> i32 {
-        let (room, mut y) = (((width - 2 * MARGIN) / CHARACTER) as usize, 4);
+        let room = ((width - 2 * MARGIN) / CHARACTER) as usize;
+        let mut y = 4;
         if !self.title.is_empty() {
             drawing.text((MARGIN, 32), "title", clipped(&self.title, room * 3 / 4));
             y = 36;
         }
-        for note in self.notes.iter().filter(|it| !it.is_empty()) {
+        for note in self.notes.iter().filter(|note| !note.is_empty()) {
             y += 17;
             drawing.text((MARGIN, y), "faint", clipped(note, room));
         }
@@ -110,7 +114,8 @@ impl Chart<'_> {
             let name = clipped(name, room - 6);
             let length = 44 + CHARACTER * name.chars().count() as i32;
             if x + length > width {
-                (x, y) = (MARGIN, y + 22);
+                x = MARGIN;
+                y += 22;
             }
             drawing.rect((x, y - 10), (12, 12), style("fill", series));
             drawing.text((x + 18, y), "", name);
@@ -122,7 +127,9 @@ impl Chart<'_> {
     /// Gives the panel's bottom.
     fn lines(&self, drawing: &mut Drawing, panel: &Panel, numbers: &[f64], (left, top): (i32, i32)) -> i32 {
         let (width, height) = PANEL;
-        let (across, up, bottom) = (Scale::through(numbers), Scale::spread(&panel.values()), top + height);
+        let across = Scale::through(numbers);
+        let up = Scale::spread(&panel.values());
+        let bottom = top + height;
         let x_of = |value| left + 12 + across.place(value, width - 24);
         drawing.text((left, top - 14), "strong", format!("{}{}", panel.title, up.note()));
         for &value in &up.ticks {
@@ -149,7 +156,7 @@ impl Chart<'_> {
         for (series, points) in all.iter_mut().enumerate() {
             points.sort_by_key(|&(x, ..)| x);
             // A mark without a number breaks the line.
-            let segments = points.windows(2).filter_map(|it| Some((it[0].0, it[0].1?, it[1].0, it[1].1?)));
+            let segments = points.windows(2).filter_map(|pair| Some((pair[0].0, pair[0].1?, pair[1].0, pair[1].1?)));
             let path: String = segments.map(|(x, y, to_x, to_y)| format!("M{x} {y}L{to_x} {to_y}")).collect();
             drawing.path(path, style("stroke", series));
             // Earlier series get larger dots, so that equal ones do not hide them.
@@ -173,9 +180,11 @@ impl Chart<'_> {
 
     /// Gives the panel's bottom.
     fn bars(&self, drawing: &mut Drawing, panel: &Panel, (left, top): (i32, i32)) -> i32 {
-        let (labels, scale) = (&self.along.labels, Scale::linear(&panel.values()));
+        let labels = &self.along.labels;
+        let scale = Scale::linear(&panel.values());
         let pitch = self.series.len() as i32 * BAR + 10;
-        let (bottom, zero) = (top + pitch * labels.len() as i32, left + scale.place(0.0, PANEL.0));
+        let bottom = top + pitch * labels.len() as i32;
+        let zero = left + scale.place(0.0, PANEL.0);
         drawing.text((left, top - 14), "strong", &panel.title);
         for &value in &scale.ticks {
             let x = left + scale.place(value, PANEL.0);
@@ -192,7 +201,8 @@ impl Chart<'_> {
                 continue;
             };
             let end = left + scale.place(value, PANEL.0);
-            let (x, length) = (end.min(zero), (end - zero).abs().max(1));
+            let x = end.min(zero);
+            let length = (end - zero).abs().max(1);
             drawing.rect((x, y), (length, BAR - 2), style("fill", mark.series)).tip(mark.tip.clone());
             drawing.text((x + length + 6, y + 10), "small faint", &mark.text);
             if mark.is_best {

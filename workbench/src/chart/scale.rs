@@ -11,7 +11,7 @@ pub struct Scale {
 const LARGEST: f64 = 1e300;
 
 fn extremes(values: &[f64]) -> (f64, f64) {
-    let within = values.iter().map(|it| it.clamp(-LARGEST, LARGEST));
+    let within = values.iter().map(|value| value.clamp(-LARGEST, LARGEST));
     (within.clone().reduce(f64::min).unwrap_or(0.0), within.reduce(f64::max).unwrap_or(0.0))
 }
 
@@ -19,14 +19,19 @@ impl Scale {
     /// From zero, in round steps. Counts get whole steps.
     pub fn linear(values: &[f64]) -> Self {
         let (low, high) = extremes(values);
-        let (low, high) = (low.min(0.0), high.max(0.0));
+        let low = low.min(0.0);
+        let high = high.max(0.0);
         let span = if high - low > 1.0 / LARGEST { high - low } else { 1.0 };
         let unit = 10f64.powf((span / 5.0).log10().floor());
-        let step = [1.0, 2.0, 5.0].into_iter().map(|it| it * unit).find(|it| span / it <= 5.0).unwrap_or(10.0 * unit);
-        let step = if values.iter().all(|it| it.fract() == 0.0) { step.max(1.0) } else { step };
+        let step = [1.0, 2.0, 5.0]
+            .into_iter()
+            .map(|factor| factor * unit)
+            .find(|step| span / step <= 5.0)
+            .unwrap_or(10.0 * unit);
+        let step = if values.iter().all(|value| value.fract() == 0.0) { step.max(1.0) } else { step };
         let first = (low / step).floor() as i32;
         let last = ((high / step).ceil() as i32).max(first + 1);
-        let ticks: Vec<_> = (first..=last).map(|it| f64::from(it) * step).collect();
+        let ticks: Vec<_> = (first..=last).map(|multiple| f64::from(multiple) * step).collect();
         Self { is_logarithmic: false, low: ticks[0], high: ticks[ticks.len() - 1], ticks }
     }
 
@@ -36,14 +41,16 @@ impl Scale {
         if low < 1.0 / LARGEST || high < 100.0 * low {
             return Self::linear(values);
         }
-        let (first, last) = (low.log10().floor() as i32, high.log10().ceil() as i32);
-        let ticks = (first..=last).step_by(1 + (last - first) as usize / 7).map(|it| 10f64.powi(it)).collect();
+        let first = low.log10().floor() as i32;
+        let last = high.log10().ceil() as i32;
+        let ticks = (first..=last).step_by(1 + (last - first) as usize / 7).map(|power| 10f64.powi(power)).collect();
         Self { is_logarithmic: true, low: 10f64.powi(first), high: 10f64.powi(last), ticks }
     }
 
     /// Marked at the values themselves, and logarithmic if that spaces them more evenly.
     pub fn through(values: &[f64]) -> Self {
-        let ((low, high), mut ticks) = (extremes(values), values.to_vec());
+        let (low, high) = extremes(values);
+        let mut ticks = values.to_vec();
         ticks.sort_by(f64::total_cmp);
         let mut scale = Self { is_logarithmic: false, low, high, ticks };
         let even = scale.widest_gap();
@@ -57,7 +64,7 @@ impl Scale {
     }
 
     fn fraction(&self, value: f64) -> f64 {
-        let warp = |it: f64| if self.is_logarithmic { it.ln() } else { it };
+        let warp = |value: f64| if self.is_logarithmic { value.ln() } else { value };
         let fraction = (warp(value) - warp(self.low)) / (warp(self.high) - warp(self.low));
         if fraction.is_nan() { 0.5 } else { fraction.clamp(0.0, 1.0) }
     }

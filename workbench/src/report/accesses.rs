@@ -1,18 +1,16 @@
 //! The accesses of a page, each with its worst request drawn: lanes above, and what serves them below.
 
-use std::ops::Range;
-
-use heddle_calculus::{Sources, Span};
+use heddle_calculus::Sources;
 use heddle_gpu_sim::ir::{self, Space};
 use heddle_gpu_sim::{Banking, Coalescing, Machine, Touched};
 use serde::Serialize;
 
 use super::drawing::Drawing;
-use super::markup::{clipped, lanes, mean, percent};
+use super::markup::{lanes, mean};
 use super::profile::{Access, NAME_WIDTH, Profile};
-use super::request::{Kind, Transaction, Verb, WORD, addresses};
 use super::timeline::warp_name;
-use crate::output::{counted, grouped};
+use super::transactions::{Kind, Transaction, Verb, WORD, addresses};
+use crate::text::{clipped, counted, grouped, percent};
 
 pub const MOST_ACCESSES: usize = 32;
 
@@ -39,20 +37,11 @@ pub struct AccessView {
     drawing: Drawing,
 }
 
-/// The bytes of an access's own text. A store's span is its whole assignment, of which this is the place.
-pub fn extent(span: Span, sources: &Sources) -> Range<usize> {
-    let (range, mut depth) = (span.range(), 0);
-    let closes = |c| {
-        depth += i32::from(matches!(c, '[' | '(')) - i32::from(matches!(c, ']' | ')'));
-        depth == 0 && c == ']'
-    };
-    let text = &sources.text(span.file)[range.clone()];
-    range.start..text.find(closes).map_or(range.end, |at| range.start + at + 1)
-}
-
 pub fn view(access: &Access, profile: &Profile, machine: &Machine, sources: &Sources) -> AccessView {
-    let (seen, kernel) = (&access.seen, &profile.kernels[access.kernel].ir);
-    let (kind, (warp, cells)) = (seen.kind, &seen.worst);
+    let seen = &access.seen;
+    let kernel = &profile.kernels[access.kernel].ir;
+    let kind = seen.kind;
+    let (warp, cells) = &seen.worst;
     let (passes, fewest) = kind.passes(machine, &addresses(cells));
     let mut picture = Picture { machine, kernel, kind, cells, drawing: Drawing::default() };
     let (bottom, reason) = match kind.space {
@@ -130,7 +119,9 @@ impl Picture<'_> {
     fn lanes(&mut self) {
         self.label(15, "lanes");
         for (lane, cell) in self.cells.iter().enumerate() {
-            let (x, pitch, tip) = (LEFT + lane as i32 * self.pitch(), self.pitch(), self.tip(1 << lane));
+            let x = LEFT + lane as i32 * self.pitch();
+            let pitch = self.pitch();
+            let tip = self.tip(1 << lane);
             let class = if cell.is_some() { "lane" } else { "lane idle" };
             self.drawing.rect((x, 1), (pitch - 2, LANE_HEIGHT), class).tip(tip);
             if pitch >= 16 || lane % 4 == 0 {
@@ -142,10 +133,12 @@ impl Picture<'_> {
 
     /// A column for each bank and a row for each wavefront, so that a conflict is a tall stack.
     fn banks(&mut self) -> (i32, String) {
-        let (banks, passes) =
-            (u64::from(self.machine.banks), self.kind.wavefronts(self.machine, &addresses(self.cells)));
-        let (pitch, height) = (WIDTH / banks as i32, if passes.len() > 12 { 12 } else { 20 });
-        let (x_of, top) = (|word: u64| LEFT + (word % banks) as i32 * pitch, BELOW + LANE_HEIGHT + 4);
+        let banks = u64::from(self.machine.banks);
+        let passes = self.kind.wavefronts(self.machine, &addresses(self.cells));
+        let pitch = WIDTH / banks as i32;
+        let height = if passes.len() > 12 { 12 } else { 20 };
+        let x_of = |word: u64| LEFT + (word % banks) as i32 * pitch;
+        let top = BELOW + LANE_HEIGHT + 4;
         let mut load = vec![0; banks as usize];
         passes.iter().flat_map(|pass| pass.keys()).for_each(|word| load[(word % banks) as usize] += 1);
         let cost = self.kind.cost(self.machine, &addresses(self.cells));
@@ -174,7 +167,9 @@ impl Picture<'_> {
             }
         }
         for (lane, address) in addresses(self.cells).into_iter().enumerate() {
-            address.into_iter().for_each(|it| self.wire(lane, x_of(it / WORD) + pitch / 2 - 1, tone(it / WORD)));
+            if let Some(word) = address.map(|address| address / WORD) {
+                self.wire(lane, x_of(word) + pitch / 2 - 1, tone(word));
+            }
         }
         let rule = match self.machine.banking {
             Banking::OneBroadcast => "In one pass, one word goes to any lanes, and every other bank serves one lane.",
@@ -184,7 +179,8 @@ impl Picture<'_> {
         if cost.passes - cost.conflicts > 1 {
             reason += &format!(" This request goes in {} parts, each on its own.", cost.passes - cost.conflicts);
         }
-        if let Some((bank, most)) = load.iter().enumerate().rev().max_by_key(|it| it.1).filter(|_| cost.conflicts > 0) {
+        let busiest = load.iter().enumerate().rev().max_by_key(|&(_, words)| words);
+        if let Some((bank, most)) = busiest.filter(|_| cost.conflicts > 0) {
             reason += &format!(" Bank {bank} is asked {most} times.");
         }
         (top + height * passes.len() as i32, reason)
@@ -192,19 +188,25 @@ impl Picture<'_> {
 
     /// A box for each transaction, with the bytes that lanes want filled in. Many boxes stand upright.
     fn transactions(&mut self) -> (i32, String) {
-        let (lanes_at, size) = (addresses(self.cells), u64::from(self.kind.bytes));
+        let lanes_at = addresses(self.cells);
+        let size = u64::from(self.kind.bytes);
         let all = self.kind.transactions(self.machine, &lanes_at);
         let (passes, fewest) = self.kind.passes(self.machine, &lanes_at);
         let tone = if passes > fewest { "bad" } else { "good" };
-        let (count, largest) = (all.len() as i32, all.iter().map(|it| it.bytes).max().unwrap_or(1) as i32);
-        let (is_upright, pitch) = (count > 8, (WIDTH / count.max(1)).min(6 * largest));
-        let (left, height) = (LEFT + (WIDTH - pitch * count) / 2, if is_upright { 96 } else { 30 });
+        let count = all.len() as i32;
+        let largest = all.iter().map(|transaction| transaction.bytes).max().unwrap_or(1) as i32;
+        let is_upright = count > 8;
+        let pitch = (WIDTH / count.max(1)).min(6 * largest);
+        let left = LEFT + (WIDTH - pitch * count) / 2;
+        let height = if is_upright { 96 } else { 30 };
         let mut wanted = 0;
         for (number, &Transaction { start, bytes, lanes: mask }) in (0..).zip(&all) {
-            let (x, room) = (left + number * pitch, if is_upright { height } else { pitch - 8 });
+            let x = left + number * pitch;
+            let room = if is_upright { height } else { pitch - 8 };
             // The corner and the size of a stretch of the transaction's bytes.
             let stretch = |from: u64, length: u64| {
-                let (from, to) = (room * from as i32 / largest, room * (from + length) as i32 / largest);
+                let to = room * (from + length) as i32 / largest;
+                let from = room * from as i32 / largest;
                 let length = (to - from - 1).max(1);
                 if is_upright {
                     ((x, BELOW + from), ((pitch * 3 / 4).max(1), length))
@@ -230,21 +232,24 @@ impl Picture<'_> {
         }
         let (name, rule) = coalescing_rule(self.machine.coalescing);
         self.label(BELOW + 18, name);
-        let moved: u64 = all.iter().map(|it| it.bytes).sum();
+        let moved: u64 = all.iter().map(|transaction| transaction.bytes).sum();
         let share = percent(wanted as f64, moved as f64);
         (BELOW + height + 16, format!("{rule} Of the {} bytes moved, {share} are wanted.", grouped(moved)))
     }
 
     /// A column for each address. An atomic's lanes queue there, and a constant load serves them together.
     fn crowds(&mut self) -> (i32, String) {
-        let (crowds, queues) = (self.kind.crowds(self.machine, &addresses(self.cells)), self.kind.verb == Verb::Atomic);
+        let crowds = self.kind.crowds(self.machine, &addresses(self.cells));
+        let queues = self.kind.verb == Verb::Atomic;
         let (passes, fewest) = self.kind.passes(self.machine, &addresses(self.cells));
-        let (pitch, mut bottom) = ((WIDTH / crowds.len().max(1) as i32).min(96), BELOW);
+        let pitch = (WIDTH / crowds.len().max(1) as i32).min(96);
+        let mut bottom = BELOW;
         let left = LEFT + (WIDTH - pitch * crowds.len() as i32) / 2;
         self.label(BELOW + 10, "cells");
         for (column, &mask) in (0..).zip(&crowds) {
             let is_bad = if queues { !mask.is_power_of_two() } else { passes > fewest };
-            let (x, tone) = (left + column * pitch, if is_bad { "bad" } else { "good" });
+            let x = left + column * pitch;
+            let tone = if is_bad { "bad" } else { "good" };
             each_lane(mask).for_each(|lane| self.wire(lane, x + pitch / 2 - 1, tone));
             let turns = if queues { each_lane(mask).map(|lane| 1 << lane).collect() } else { vec![mask] };
             for (y, turn) in (BELOW..).step_by(13).zip(turns) {

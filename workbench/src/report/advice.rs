@@ -2,17 +2,19 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
+use std::fmt;
 
 use heddle_calculus::{Program, Sources};
 use heddle_compiler::Lowered;
 use heddle_gpu_sim::ir::{End, Op, Space, Update};
 use heddle_gpu_sim::{Coalescing, Machine, Resource, Touched};
+use serde::Serialize;
 
-use super::markup::{clipped, mean, percent};
+use super::markup::mean;
 use super::padding;
 use super::profile::{Access, KernelProfile, Line, NAME_WIDTH, Profile};
-use super::request::{Verb, addresses};
-use crate::output::{counted, grouped};
+use super::transactions::{Verb, addresses};
+use crate::text::{clipped, counted, grouped, percent};
 
 /// An access draws advice once this share of its passes is excess, which one sector too many in five is.
 const NOTABLE_EXCESS: f64 = 0.19;
@@ -24,15 +26,39 @@ const NOTABLE_OCCUPANCY: f64 = 0.5;
 const MOST_ACCESSES: usize = 50;
 const MOST_OTHER_LINES: usize = 8;
 
+/// Something that makes a kernel slow, and what to do about it. It displays in one line, as in
+/// "line 14: 32-way bank conflict on `tile`; pad its rows by 1 element".
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Advice {
     /// `bank-conflict`, `uncoalesced`, `constant`, `collision`, `divergence`, `partial-warp` or `occupancy`.
     pub kind: &'static str,
-    pub line: Line,
-    /// What is wrong, as in "32-way bank conflict on `tile`".
+    /// The file, as it was named.
+    pub file: String,
+    /// From 1.
+    pub line: usize,
+    /// What is wrong.
     pub finding: String,
     /// What to do, as a clause.
     pub remedy: String,
     /// The numbers behind it, as sentences.
+    pub evidence: String,
+    #[serde(skip)]
+    shown_place: String,
+}
+
+impl fmt::Display for Advice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}; {}", self.shown_place, self.finding, self.remedy)
+    }
+}
+
+/// A piece of [`Advice`], while it still points into a profile and its sources.
+pub struct Diagnosis {
+    kind: &'static str,
+    pub line: Line,
+    pub finding: String,
+    pub remedy: String,
     pub evidence: String,
     /// A position in [`Profile::accesses`].
     pub access: Option<usize>,
@@ -41,15 +67,16 @@ pub struct Advice {
     waste: u64,
 }
 
-impl Advice {
-    /// As in "line 14: 32-way bank conflict on `tile`; pad its rows by 1 element".
-    pub fn headline(&self, sources: &Sources) -> String {
-        format!("{}: {}; {}", self.line.name(sources), self.finding, self.remedy)
+impl Diagnosis {
+    pub fn into_advice(self, sources: &Sources) -> Advice {
+        let Self { kind, line, finding, remedy, evidence, .. } = self;
+        let file = sources.name(line.file).to_owned();
+        Advice { kind, file, line: line.number, finding, remedy, evidence, shown_place: line.name(sources) }
     }
 }
 
 /// All the advice, with the most waste first.
-pub fn advise(profile: &Profile, machine: &Machine, sources: &Sources) -> Vec<Advice> {
+pub fn diagnose(profile: &Profile, machine: &Machine, sources: &Sources) -> Vec<Diagnosis> {
     let mut advice = on_accesses(profile, machine, sources);
     for kernel in &profile.kernels {
         let exit = kernel.ir.blocks.last().map(|block| Line::of(kernel.spans[block.end_site.0], sources));
@@ -57,18 +84,18 @@ pub fn advise(profile: &Profile, machine: &Machine, sources: &Sources) -> Vec<Ad
         advice.extend(exit.and_then(|line| on_block_size(kernel, line, machine)));
         advice.extend(exit.and_then(|line| on_occupancy(kernel, line, machine)));
     }
-    advice.sort_by_key(|it| Reverse(it.waste));
+    advice.sort_by_key(|piece| Reverse(piece.waste));
     advice
 }
 
 /// A kernel that lowering made cannot be edited. Of its advice, this keeps what other options or other data may answer.
-pub fn fit_to_source(advice: &mut Vec<Advice>, source: &Program, lowered: &Lowered) {
+pub fn fit_to_source(advice: &mut Vec<Diagnosis>, source: &Program, lowered: &Lowered) {
     let mut said = BTreeSet::new();
-    advice.retain_mut(|it| {
-        if source.kernels.iter().any(|written| written.name == it.kernel) {
+    advice.retain_mut(|piece| {
+        if source.kernels.iter().any(|written| written.name == piece.kernel) {
             return true;
         }
-        it.remedy = match it.kind {
+        piece.remedy = match piece.kind {
             "divergence" | "uncoalesced" => {
                 "try another strategy, or order the data so that neighbours are alike and near"
             }
@@ -76,32 +103,37 @@ pub fn fit_to_source(advice: &mut Vec<Advice>, source: &Program, lowered: &Lower
             _ => return false,
         }
         .to_owned();
-        !lowered.library.contains(&it.line.file) && said.insert((it.line, it.finding.clone()))
+        !lowered.library.contains(&piece.line.file) && said.insert((piece.line, piece.finding.clone()))
     });
 }
 
 /// Accesses to one buffer that have one remedy make one piece of advice, at the most wasteful of them.
-fn on_accesses(profile: &Profile, machine: &Machine, sources: &Sources) -> Vec<Advice> {
-    let sort = |it: &Access| (it.seen.kind.space, it.seen.kind.verb == Verb::Atomic);
+fn on_accesses(profile: &Profile, machine: &Machine, sources: &Sources) -> Vec<Diagnosis> {
+    let sort = |access: &Access| (access.seen.kind.space, access.seen.kind.verb == Verb::Atomic);
     let mut passes = HashMap::<_, f64>::new();
-    profile.accesses.iter().for_each(|it| *passes.entry(sort(it)).or_default() += it.passes as f64);
-    let notable = profile.accesses.iter().enumerate().filter(|(_, it)| {
-        it.excess() as f64 >= (NOTABLE_EXCESS * it.passes as f64).max(NOTABLE_SHARE * passes[&sort(it)])
+    for access in &profile.accesses {
+        *passes.entry(sort(access)).or_default() += access.passes as f64;
+    }
+    let notable = profile.accesses.iter().enumerate().filter(|(_, access)| {
+        access.excess() as f64 >= (NOTABLE_EXCESS * access.passes as f64).max(NOTABLE_SHARE * passes[&sort(access)])
     });
-    let mut groups = Vec::<(_, Advice, BTreeSet<Line>)>::new();
+    let mut groups = Vec::<(_, Diagnosis, BTreeSet<Line>)>::new();
     for (position, access) in notable.take(MOST_ACCESSES) {
-        let (buffer, advice) = ((access.kernel, access.buffer()), on_access(profile, position, machine));
+        let buffer = (access.kernel, access.buffer());
+        let advice = on_access(profile, position, machine);
         match groups.iter_mut().find(|(other, first, _)| *other == buffer && first.remedy == advice.remedy) {
             Some((_, first, lines)) => {
                 first.waste += advice.waste;
-                lines.extend((advice.line != first.line).then_some(advice.line));
+                if advice.line != first.line {
+                    lines.insert(advice.line);
+                }
             }
             None => groups.push((buffer, advice, BTreeSet::new())),
         }
     }
     let each = groups.into_iter().map(|(_, mut advice, lines)| {
         if !lines.is_empty() {
-            let names: Vec<_> = lines.iter().take(MOST_OTHER_LINES).map(|it| it.name(sources)).collect();
+            let names: Vec<_> = lines.iter().take(MOST_OTHER_LINES).map(|line| line.name(sources)).collect();
             let more = if lines.len() > names.len() { " and others" } else { "" };
             advice.evidence += &format!(" The same goes for {}{more}.", names.join(", "));
         }
@@ -110,9 +142,10 @@ fn on_accesses(profile: &Profile, machine: &Machine, sources: &Sources) -> Vec<A
     each.collect()
 }
 
-fn on_access(profile: &Profile, position: usize, machine: &Machine) -> Advice {
+fn on_access(profile: &Profile, position: usize, machine: &Machine) -> Diagnosis {
     let access = &profile.accesses[position];
-    let (seen, kernel) = (&access.seen, &profile.kernels[access.kernel]);
+    let seen = &access.seen;
+    let kernel = &profile.kernels[access.kernel];
     let name = clipped(&kernel.ir.buffers[access.buffer()].name, NAME_WIDTH);
     let (passes, fewest) = seen.kind.passes(machine, &addresses(&seen.worst.1));
     let mut evidence = format!(
@@ -148,9 +181,11 @@ fn on_access(profile: &Profile, position: usize, machine: &Machine) -> Advice {
             "use one index in all lanes, or keep the array in shared memory".to_owned(),
         ),
         Space::Global => {
-            let counters = kernel.sites.get(&seen.span).filter(|it| seen.kind.verb == Verb::Load && it.cache_hits > 0);
-            if let Some(it) = counters {
-                let share = percent(it.cache_hits as f64, it.global_load_transactions as f64);
+            if let Some(counters) = kernel.sites.get(&seen.span)
+                && seen.kind.verb == Verb::Load
+                && counters.cache_hits > 0
+            {
+                let share = percent(counters.cache_hits as f64, counters.global_load_transactions as f64);
                 evidence += &format!(" The modelled L1 cache serves {share} of them.");
             }
             let (cause, remedy) = uncoalesced(access, machine);
@@ -158,8 +193,17 @@ fn on_access(profile: &Profile, position: usize, machine: &Machine) -> Advice {
             ("uncoalesced", format!("uncoalesced {verb} `{name}`, {cause}"), remedy.to_owned())
         }
     };
-    let (line, kernel) = (access.line, kernel.ir.name.clone());
-    Advice { kind, line, finding, remedy, evidence, access: Some(position), kernel, waste: access.excess() }
+    let kernel = kernel.ir.name.clone();
+    Diagnosis {
+        kind,
+        line: access.line,
+        finding,
+        remedy,
+        evidence,
+        access: Some(position),
+        kernel,
+        waste: access.excess(),
+    }
 }
 
 /// The cause and the remedy, from how most neighbouring lanes of the worst request differ.
@@ -167,14 +211,17 @@ fn uncoalesced(access: &Access, machine: &Machine) -> (String, &'static str) {
     let lanes: Vec<(i64, &Touched)> =
         (0..).zip(&access.seen.worst.1).filter_map(|(lane, cell)| Some((lane, cell.as_ref()?))).collect();
     let size = i64::from(access.seen.kind.bytes);
-    let cell = |it: &Touched| it.address.unwrap_or(0) as i64 / size;
-    let strides: Vec<_> = lanes.windows(2).map(|it| (cell(it[1].1) - cell(it[0].1), it[1].0 - it[0].0)).collect();
+    let cell = |touched: &Touched| touched.address.unwrap_or(0) as i64 / size;
+    let strides: Vec<_> =
+        lanes.windows(2).map(|pair| (cell(pair[1].1) - cell(pair[0].1), pair[1].0 - pair[0].0)).collect();
     let is_at = |stride: i64| strides.iter().filter(|&&(cells, lanes)| cells == stride * lanes).count();
-    let usual = strides.iter().map(|(cells, lanes)| cells / lanes).find(|&it| 4 * is_at(it) >= 3 * strides.len());
-    let usual = usual.or((2 * is_at(1) >= strides.len()).then_some(1));
+    let usual =
+        strides.iter().map(|(cells, lanes)| cells / lanes).find(|&stride| 4 * is_at(stride) >= 3 * strides.len());
+    let usual = if 2 * is_at(1) >= strides.len() { usual.or(Some(1)) } else { usual };
     // Only a step in an outer index moves a lane further in memory than in its indices.
     let walks_column = lanes.windows(2).take(1).any(|pair| {
-        let (from, to) = (pair[0].1, pair[1].1);
+        let from = pair[0].1;
+        let to = pair[1].1;
         let step: i64 = from.indices.iter().zip(to.indices).map(|(&from, to)| i64::from(to.abs_diff(from))).sum();
         step < (cell(to) - cell(from)).abs()
     });
@@ -215,16 +262,21 @@ fn threads(kernel: &KernelProfile) -> u32 {
 }
 
 /// Blames the branch that splits warps most often, if lanes that have a thread are often idle.
-fn on_branches(kernel: &KernelProfile, machine: &Machine, sources: &Sources) -> Option<Advice> {
-    let (totals, blocks) = (&kernel.totals, &kernel.ir.blocks);
+fn on_branches(kernel: &KernelProfile, machine: &Machine, sources: &Sources) -> Option<Diagnosis> {
+    let totals = &kernel.totals;
+    let blocks = &kernel.ir.blocks;
     let present = f64::from(threads(kernel)) / f64::from(threads(kernel).div_ceil(machine.warp));
-    let (used, offered) = (totals.thread_instructions as f64, totals.warp_instructions as f64 * present);
+    let used = totals.thread_instructions as f64;
+    let offered = totals.warp_instructions as f64 * present;
+    if used >= NOTABLE_ACTIVITY * offered {
+        return None;
+    }
     let branches = blocks.iter().enumerate().filter(|(_, block)| matches!(block.end, End::Branch { .. }));
     let branches = branches.filter_map(|(number, block)| {
         let span = kernel.spans[block.end_site.0];
-        Some((number, span, kernel.sites.get(&span).filter(|it| it.divergent_branches > 0)?))
+        Some((number, span, kernel.sites.get(&span).filter(|site| site.divergent_branches > 0)?))
     });
-    let (number, span, counters) = branches.min_by_key(|(.., it)| Reverse(it.divergent_branches))?;
+    let (number, span, counters) = branches.min_by_key(|(.., site)| Reverse(site.divergent_branches))?;
     // A loop's test leads to just after the loop's jump back, and that jump goes to the test or before it. In PTX, the
     // test is often the jump back itself.
     let is_loop = matches!(blocks[number].end, End::Branch { then, otherwise, .. }
@@ -247,7 +299,7 @@ fn on_branches(kernel: &KernelProfile, machine: &Machine, sources: &Sources) -> 
         percent(used, offered),
         clipped(&kernel.ir.name, NAME_WIDTH),
     );
-    (used < NOTABLE_ACTIVITY * offered).then(|| Advice {
+    Some(Diagnosis {
         kind: "divergence",
         line: Line::of(span, sources),
         finding: finding.to_owned(),
@@ -259,10 +311,14 @@ fn on_branches(kernel: &KernelProfile, machine: &Machine, sources: &Sources) -> 
     })
 }
 
-fn on_block_size(kernel: &KernelProfile, line: Line, machine: &Machine) -> Option<Advice> {
-    let (threads, lanes) = (threads(kernel), threads(kernel).next_multiple_of(machine.warp));
+fn on_block_size(kernel: &KernelProfile, line: Line, machine: &Machine) -> Option<Diagnosis> {
+    let threads = threads(kernel);
+    let lanes = threads.next_multiple_of(machine.warp);
     let idle = u64::from(lanes - threads);
-    (kernel.launches > 0 && f64::from(threads) < NOTABLE_ACTIVITY * f64::from(lanes)).then(|| Advice {
+    if kernel.launches == 0 || f64::from(threads) >= NOTABLE_ACTIVITY * f64::from(lanes) {
+        return None;
+    }
+    Some(Diagnosis {
         kind: "partial-warp",
         line,
         finding: format!("a block of {} leaves {} idle", counted(threads.into(), "thread"), counted(idle, "lane")),
@@ -275,8 +331,8 @@ fn on_block_size(kernel: &KernelProfile, line: Line, machine: &Machine) -> Optio
 }
 
 /// Occupancy matters only if a launch has more blocks than the machine holds at once.
-fn on_occupancy(kernel: &KernelProfile, line: Line, machine: &Machine) -> Option<Advice> {
-    let occupancy = kernel.occupancy.filter(|it| it.fraction < NOTABLE_OCCUPANCY)?;
+fn on_occupancy(kernel: &KernelProfile, line: Line, machine: &Machine) -> Option<Diagnosis> {
+    let occupancy = kernel.occupancy.filter(|occupancy| occupancy.fraction < NOTABLE_OCCUPANCY)?;
     let (limit, remedy) = match occupancy.limited_by {
         Resource::SharedMemory => ("shared memory", "use less of it for each thread"),
         Resource::Blocks => ("the number of blocks", "use more threads in a block"),
@@ -285,7 +341,10 @@ fn on_occupancy(kernel: &KernelProfile, line: Line, machine: &Machine) -> Option
         _ => return None,
     };
     let resident = u64::from(occupancy.blocks_per_sm);
-    (kernel.blocks > resident * u64::from(machine.sms)).then(|| Advice {
+    if kernel.blocks <= resident * u64::from(machine.sms) {
+        return None;
+    }
+    Some(Diagnosis {
         kind: "occupancy",
         line,
         finding: format!("occupancy is {}, limited by {limit}", percent(occupancy.fraction, 1.0)),

@@ -10,11 +10,10 @@ use heddle_gpu_sim::ir::Position;
 use serde::Serialize;
 
 use super::accesses::MOST_ACCESSES;
-use super::markup::{clipped, percent};
 use super::profile::{Access, Line, NAME_WIDTH, Profile};
 use super::sampler::kind_at;
 use super::tokens::{Token, tokens};
-use crate::output::grouped;
+use crate::text::{clipped, grouped, percent};
 
 const MOST_LINES: usize = 1000;
 const MOST_INSTRUCTIONS: usize = 2500;
@@ -36,29 +35,33 @@ struct Metric {
 const IDLE: &str = "idle lanes";
 
 const METRICS: [Metric; 8] = [
-    Metric { title: "warp instr.", meaning: "Instructions issued", cost: |it, _| it.warp_instructions },
+    Metric { title: "warp instr.", meaning: "Instructions issued", cost: |line, _| line.warp_instructions },
     Metric {
         title: IDLE,
         meaning: "The share of lanes that are idle, shaded by their number",
-        cost: |it, warp| it.warp_instructions * u64::from(warp) - it.thread_instructions,
+        cost: Counters::idle_lanes,
     },
-    Metric { title: "split branches", meaning: "Branches that split a warp", cost: |it, _| it.divergent_branches },
+    Metric { title: "split branches", meaning: "Branches that split a warp", cost: |line, _| line.divergent_branches },
     Metric {
         title: "global trans.",
         meaning: "Transactions of global loads and stores",
-        cost: |it, _| it.global_load_transactions + it.global_store_transactions,
+        cost: |line, _| line.global_transactions(),
     },
-    Metric { title: "bank conflicts", meaning: "Wavefronts beyond the fewest", cost: |it, _| it.bank_conflicts },
-    Metric { title: "const. passes", meaning: "Passes of constant loads", cost: |it, _| it.constant_load_wavefronts },
+    Metric { title: "bank conflicts", meaning: "Wavefronts beyond the fewest", cost: |line, _| line.bank_conflicts },
+    Metric {
+        title: "const. passes",
+        meaning: "Passes of constant loads",
+        cost: |line, _| line.constant_load_wavefronts,
+    },
     Metric {
         title: "local trans.",
         meaning: "Transactions of local loads and stores",
-        cost: |it, _| it.local_load_transactions + it.local_store_transactions,
+        cost: |line, _| line.local_transactions(),
     },
     Metric {
         title: "atomic collisions",
         meaning: "Lanes that update the cell of an earlier lane",
-        cost: |it, _| it.atomic_collisions,
+        cost: |line, _| line.atomic_collisions,
     },
 ];
 
@@ -102,9 +105,12 @@ pub struct Code {
 /// `blamed` has the lines of a failure. What does not fit is noted in `omitted`.
 pub fn view(profile: &Profile, sources: &Sources, warp: u32, blamed: &[Line], omitted: &mut Vec<String>) -> Code {
     let mut costs = BTreeMap::<Line, Counters>::new();
-    profile.kernels.iter().flat_map(|it| &it.lines).for_each(|(&line, it)| *costs.entry(line).or_default() += it);
-    let most = |metric: &Metric| costs.values().map(|it| (metric.cost)(it, warp)).max().unwrap_or(0);
-    let (metrics, peaks): (Vec<_>, Vec<_>) = METRICS.iter().map(|it| (*it, most(it))).filter(|it| it.1 > 0).unzip();
+    for (&line, counters) in profile.kernels.iter().flat_map(|kernel| &kernel.lines) {
+        *costs.entry(line).or_default() += counters;
+    }
+    let most = |metric: &Metric| costs.values().map(|counters| (metric.cost)(counters, warp)).max().unwrap_or(0);
+    let (metrics, peaks): (Vec<_>, Vec<_>) =
+        METRICS.iter().map(|metric| (*metric, most(metric))).filter(|&(_, peak)| peak > 0).unzip();
     let cells = |counters: Counters| {
         let each = metrics.iter().zip(&peaks).map(|(metric, &peak)| {
             let cost = (metric.cost)(&counters, warp);
@@ -119,15 +125,19 @@ pub fn view(profile: &Profile, sources: &Sources, warp: u32, blamed: &[Line], om
     };
     let mut links = HashMap::<Line, Vec<(Range<usize>, usize)>>::new();
     for (position, access) in profile.accesses.iter().enumerate().take(MOST_ACCESSES) {
-        let (bytes, text) = (access.text.clone(), sources.text(access.line.file));
+        let bytes = access.text.clone();
+        let text = sources.text(access.line.file);
         let start = text[..bytes.start].rfind('\n').map_or(0, |at| at + 1);
         links.entry(access.line).or_default().push((bytes.start - start..bytes.end - start, position));
     }
-    let (mut previous, mut coloured, mut has_long_line) = (Line { file: FileId::default(), number: 0 }, 0, false);
+    let mut previous = Line { file: FileId::default(), number: 0 };
+    let mut coloured = 0;
+    let mut has_long_line = false;
     let source = shown_lines(profile, &costs, sources, blamed, omitted).into_iter().map(|line| {
         let heading = match std::mem::replace(&mut previous, line) {
             before if before.file != line.file => Some(clipped(sources.name(line.file), LINE_WIDTH)),
-            before => (before.number + 1 < line.number).then(|| "⋯".to_owned()),
+            before if before.number + 1 < line.number => Some("⋯".to_owned()),
+            _ => None,
         };
         let whole = sources.line_text(line.file, line.number);
         has_long_line |= whole.chars().nth(LINE_WIDTH).is_some();
@@ -138,11 +148,14 @@ pub fn view(profile: &Profile, sources: &Sources, warp: u32, blamed: &[Line], om
         SourceRow { heading, line: line.key(), number: line.number, is_blamed: blamed.contains(&line), cells, tokens }
     });
     let source = source.collect();
-    omitted.extend(has_long_line.then(|| format!("The ends of source lines longer than {LINE_WIDTH} characters.")));
-    let worst = profile.accesses.first().filter(|it| it.excess() > 0).and_then(|it| costs.get(&it.line));
-    let shade = |position: &usize| worst.map_or(0, |it| (metrics[*position].cost)(it, warp));
-    let chosen =
-        (0..metrics.len()).filter(|&it| it > 0 && metrics[it].title != IDLE && shade(&it) > 0).max_by_key(shade);
+    if has_long_line {
+        omitted.push(format!("The ends of source lines longer than {LINE_WIDTH} characters."));
+    }
+    let worst =
+        profile.accesses.first().filter(|access| access.excess() > 0).and_then(|access| costs.get(&access.line));
+    let shade = |position: &usize| worst.map_or(0, |counters| (metrics[*position].cost)(counters, warp));
+    let explaining = (1..metrics.len()).filter(|position| metrics[*position].title != IDLE && shade(position) > 0);
+    let chosen = explaining.max_by_key(shade);
     Code { chosen: chosen.unwrap_or(0), metrics, source, ir: listing(profile, sources, omitted) }
 }
 
@@ -156,37 +169,43 @@ fn shown_lines(
 ) -> BTreeSet<Line> {
     let mut costly: Vec<_> = costs.keys().copied().collect();
     costly.sort_by_key(|line| Reverse(costs[line].warp_instructions));
-    let accessed = profile.accesses.iter().take(MOST_ACCESSES).map(|it| it.line);
+    let accessed = profile.accesses.iter().take(MOST_ACCESSES).map(|access| access.line);
     let wanted: Vec<_> = blamed.iter().copied().chain(accessed).chain(costly).collect();
-    let files: BTreeSet<_> = wanted.iter().map(|it| it.file).chain([FileId::default()]).collect();
+    let files: BTreeSet<_> = wanted.iter().map(|line| line.file).chain([FileId::default()]).collect();
     let lengths: BTreeMap<_, _> = files.into_iter().map(|file| (file, sources.text(file).lines().count())).collect();
     let around = wanted.iter().flat_map(|&Line { file, number }| {
         let numbers = number.saturating_sub(CONTEXT).max(1)..=(number + CONTEXT).min(lengths[&file]);
         numbers.map(move |number| Line { file, number })
     });
     let all = lengths.iter().flat_map(|(&file, &length)| (1..=length).map(move |number| Line { file, number }));
-    let (total, mut shown) = (lengths.values().sum::<usize>(), BTreeSet::new());
+    let total = lengths.values().sum::<usize>();
+    let mut shown = BTreeSet::new();
     for line in around.chain(all.take(if total <= MOST_LINES || wanted.is_empty() { total } else { 0 })) {
         if shown.len() < MOST_LINES {
             shown.insert(line);
         }
     }
     if total > shown.len() {
-        let (left, total) = (grouped((total - shown.len()) as u64), grouped(total as u64));
+        let left = grouped((total - shown.len()) as u64);
+        let total = grouped(total as u64);
         omitted.push(format!("{left} of the {total} source lines: those that cost least."));
     }
     shown
 }
 
 fn listing(profile: &Profile, sources: &Sources, omitted: &mut Vec<String>) -> Vec<IrRow> {
-    let (mut rows, mut left_out) = (Vec::new(), 0);
+    let mut rows = Vec::new();
+    let mut left_out = 0;
     let drawn = &profile.accesses[..profile.accesses.len().min(MOST_ACCESSES)];
     for (number, kernel) in profile.kernels.iter().enumerate() {
         let mut heading = Some(format!("kernel {}", clipped(&kernel.ir.name, NAME_WIDTH)));
         for (basic_block, block) in kernel.ir.blocks.iter().enumerate() {
             let mut label = Some(basic_block);
-            for (index, site) in block.instructions.iter().map(|it| it.site).chain([block.end_site]).enumerate() {
-                let (position, span) = (Position { basic_block, index }, kernel.spans[site.0]);
+            for (index, site) in
+                block.instructions.iter().map(|instruction| instruction.site).chain([block.end_site]).enumerate()
+            {
+                let position = Position { basic_block, index };
+                let span = kernel.spans[site.0];
                 // An empty block keeps its label, since a branch may name it.
                 let Some(text) = kernel.ir.text_at(position).or(label.map(|_| String::new())) else { continue };
                 if rows.len() == MOST_INSTRUCTIONS {
@@ -209,10 +228,9 @@ fn listing(profile: &Profile, sources: &Sources, omitted: &mut Vec<String>) -> V
             }
         }
     }
-    omitted.extend(
-        (left_out > 0).then(|| {
-            format!("The last {} lines of warp IR, which `heddle compile --emit ir` prints.", grouped(left_out))
-        }),
-    );
+    if left_out > 0 {
+        omitted
+            .push(format!("The last {} lines of warp IR, which `heddle compile --emit ir` prints.", grouped(left_out)));
+    }
     rows
 }

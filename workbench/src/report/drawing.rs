@@ -70,7 +70,8 @@ impl Drawing {
     pub fn wire(&mut self, points: &[Point], class: impl Into<String>) -> &mut Shape {
         let start = points.first().map(|(x, y)| format!("M{x} {y}"));
         let curves = points.windows(2).map(|pair| {
-            let ((x, y), (to_x, to_y)) = (pair[0], pair[1]);
+            let (x, y) = pair[0];
+            let (to_x, to_y) = pair[1];
             format!("C{x} {0} {to_x} {0} {to_x} {to_y}", y.midpoint(to_y))
         });
         self.path(start.into_iter().chain(curves).collect(), class)

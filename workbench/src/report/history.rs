@@ -31,7 +31,7 @@ pub struct History {
 
 impl Moment {
     fn of(issue: &Issue<'_>) -> Self {
-        let strays = issue.cells.iter().enumerate().filter(|(_, cell)| cell.is_some_and(|it| it.address.is_none()));
+        let strays = issue.cells.iter().enumerate().filter(|(_, cell)| cell.is_some_and(|cell| cell.address.is_none()));
         let outside = strays.fold(0, |mask, (lane, _)| mask | 1 << lane);
         let Issue { position, site, active, .. } = *issue;
         Self { position, site, active, waiting: issue.waiting().collect(), outside }
@@ -64,17 +64,17 @@ impl History {
 
     /// How many masks it has, and then how idle it is. By idleness alone, one lane on its own would always win.
     pub fn divergence(&self) -> (usize, u32) {
-        (self.moments.iter().map(|it| it.active).collect::<HashSet<_>>().len(), self.idle())
+        (self.moments.iter().map(|moment| moment.active).collect::<HashSet<_>>().len(), self.idle())
     }
 
-    /// Why a [`Sampler`](super::Sampler) kept it.
+    /// Why the sampler kept it.
     pub fn why_watched(&self) -> &'static str {
         if self.idle() > 0 { "The most divergent warp that was watched" } else { "The first warp" }
     }
 
     /// The lanes that wait, summed over the moments.
     pub fn idle(&self) -> u32 {
-        self.moments.iter().map(|it| it.parked().count_ones()).sum()
+        self.moments.iter().map(|moment| moment.parked().count_ones()).sum()
     }
 }
 
@@ -117,7 +117,8 @@ impl Probe for Follower {
 
 impl Watcher for Follower {
     fn watches(&self, block: u64, warp: u32) -> bool {
-        (block, warp) == (self.warp.block, self.warp.warp) && self.lock().as_ref().is_some_and(|(_, it)| !it.is_cut)
+        (block, warp) == (self.warp.block, self.warp.warp)
+            && self.lock().as_ref().is_some_and(|(_, history)| !history.is_cut)
     }
 
     fn issue(&self, issue: &Issue<'_>) {

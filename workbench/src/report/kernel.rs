@@ -1,100 +1,128 @@
-//! `heddle report` on one launch of a kernel in PTX or CUDA.
+//! The report of one launch of a kernel in PTX or CUDA.
+
+use std::path::PathBuf;
 
 use heddle_compiler::WarpId;
 use heddle_gpu_sim::{Cause, Fault};
 
+use super::advice::diagnose;
+use super::code;
 use super::history::Follower;
-use super::markup::clipped;
-use super::page::{Costs, Page};
-use super::profile::{Line, Profile, Spent};
+use super::page::{self, CostsView, FACT_WIDTH, MOST_FACTS, Page, RESULT_WIDTH};
+use super::profile::{Line, Profile, Spent, block_count};
+use super::result::{Report, ReportResult, page_path};
 use super::sampler::Sampler;
 use super::timeline::{self, Timeline};
-use super::{FACT_WIDTH, MOST_FACTS, RESULT_WIDTH, advise, code};
-use crate::bar::Bar;
 use crate::failure::Failure;
-use crate::output::{Output, counted};
 use crate::progress::Progress;
-use crate::sim::{KernelReportOptions, Prepared, Ready};
+use crate::reply::Reply;
+use crate::sim::{KernelFile, Launching, Ready, SimResult};
+use crate::text::{clipped, counted};
 
-pub fn report(options: &KernelReportOptions, output: &mut Output) -> Result<(), Failure> {
-    super::check_page(&options.out)?;
-    let (launching, bar) = (&options.launching, Bar::new("reading the kernel"));
-    let prepared = Prepared::new(launching)?;
-    let (mut ready, machine, blocks) = (prepared.load()?, &prepared.machine, launching.blocks);
-    prepared.ledger(&ready)?.writes(&options.out)?;
-    let sampler = Sampler::new(machine);
-    let count = blocks.iter().fold(1u64, |all, &it| all.saturating_mul(it.into()));
-    sampler.start((0, 0), ready.loaded.simulator().kernel(), &ready.located.spans, count);
-    let ended = prepared.launch(&mut ready, Some(&sampler), &bar);
+/// What [`report_kernel`] takes.
+#[derive(Clone, Debug, Default)]
+pub struct KernelReportRequest {
+    /// The kernel, its grid and its arguments.
+    pub launching: Launching,
+    /// Where to save the page, as `.html`.
+    pub out: Option<PathBuf>,
+    /// A warp whose lanes are to be drawn over time too.
+    pub warp: Option<WarpId>,
+}
 
-    let (report, sources) = (ended.result.as_ref().ok(), &ready.located.sources);
-    let spent = |_| Spent {
-        costs: report.iter().flat_map(|it| ready.costs(it)).collect(),
-        launches: report.iter().map(|_| (blocks, ready.loaded.simulator().occupancy())).collect(),
-    };
-    let mut profile = Profile::of(spent, &sampler, sources);
-    // A compiler says only which statement an access is in.
-    profile.accesses.iter_mut().for_each(|it| it.text = it.seen.span.range());
-    let advice = advise(&profile, machine, sources);
-    let (failure, blamed) = ended.result.as_ref().err().map(|it| prepared.failure(&ready, it)).unzip();
-    let blamed: Vec<_> = blamed.into_iter().flatten().map(|it| Line::of(it, sources)).collect();
-    let mut omitted: Vec<_> =
-        ready.located.missing.iter().map(|it| format!("The text of {it}, which is not beside the PTX.")).collect();
-    omitted.extend(
-        failure.is_some().then(|| "The counters of the launch, which failed, but not its pictures.".to_owned()),
-    );
+/// Makes the page of one launch of a kernel in PTX or CUDA, as `heddle report` does. One that fails has a page too.
+pub fn report_kernel(request: &KernelReportRequest, progress: &dyn Progress) -> Reply<ReportResult<SimResult>> {
+    Reply::gather(|found| {
+        let launching = &request.launching;
+        let out = page_path(request.out.as_deref(), &launching.environment)?;
+        progress.stage("reading the kernel");
+        let file = KernelFile::read(launching)?;
+        let machine = &file.machine;
+        let mut ready = file.load()?;
+        let mut ledger = ready.ledger()?;
+        out.iter().try_for_each(|path| ledger.writes(path))?;
+        let sampler = Sampler::new(machine);
+        sampler.start((0, 0), ready.loaded.simulator().kernel(), &ready.located.spans, block_count(launching.blocks));
+        let ended = ready.launch(Some(&sampler), progress);
+
+        let sources = &ready.located.sources;
+        let spent = |_| Spent {
+            costs: ended.result.iter().flat_map(|report| ready.site_costs(report)).collect(),
+            launches: ended.result.iter().map(|_| (launching.blocks, ready.loaded.simulator().occupancy())).collect(),
+        };
+        let mut profile = Profile::of(spent, &sampler, sources);
+        // A compiler says only which statement an access is in.
+        for access in &mut profile.accesses {
+            access.text = access.seen.span.range();
+        }
+        let diagnoses = diagnose(&profile, machine, sources);
+        let fault = ended.result.as_ref().err();
+        let failure = fault.map(|fault| ready.scene().explain(fault));
+        let marks = fault.into_iter().flat_map(|fault| ready.scene().marks(fault));
+        let blamed: Vec<_> = marks.map(|(span, _)| Line::of(span, sources)).collect();
+        let missing = ready.located.missing.iter();
+        let mut omitted: Vec<_> =
+            missing.map(|name| format!("The text of {name}, which is not beside the PTX.")).collect();
+        if fault.is_some() {
+            omitted.push("The counters of the launch, which failed, but not its pictures.".to_owned());
+        }
+        let previews = ready.previews().collect::<Vec<_>>().join("; ");
+        let page = Page {
+            file: clipped(&launching.file.display().to_string(), FACT_WIDTH),
+            ending: page::ending(failure.as_ref().map_or(Ok(clipped(&previews, RESULT_WIDTH)), Err)),
+            facts: facts(launching),
+            verdict: format!("ran on the simulator{}", if launching.sanitize { ", with the sanitizer" } else { "" }),
+            costs: CostsView::new(&profile, &diagnoses, machine, sources, &mut omitted),
+            code: code::view(&profile, sources, machine.warp, &blamed, &mut omitted),
+            timelines: timelines(&ready, &profile, fault, request.warp, progress)?,
+            reductions: None,
+            derivations: Vec::new(),
+            omitted,
+        };
+        progress.done();
+        let report = Report::new(&page, diagnoses, sources, out)?;
+        *found = Some(ReportResult { report, run: SimResult::of(ready, ended) });
+        failure.map_or(Ok(()), Err)
+    })
+}
+
+fn facts(launching: &Launching) -> Vec<String> {
     let shape = |name: &str, [x, y, z]: [u32; 3]| format!("{name} {x}, {y}, {z}");
-    let facts = [launching.machine.clone(), shape("blocks", blocks), shape("threads", launching.threads)];
-    let page = Page {
-        file: clipped(&launching.file.display().to_string(), FACT_WIDTH),
-        status: super::status_name(failure.as_ref()),
-        facts: facts.iter().chain(&launching.arguments).take(MOST_FACTS).map(|it| clipped(it, FACT_WIDTH)).collect(),
-        verdict: format!("ran on the simulator{}", if launching.sanitize { ", with the sanitizer" } else { "" }),
-        result: Some(clipped(&ready.previews().collect::<Vec<_>>().join("; "), RESULT_WIDTH))
-            .filter(|_| report.is_some()),
-        error: failure.as_ref().map(super::error_text),
-        costs: Costs::new(&profile, &advice, machine, sources, &mut omitted),
-        code: code::view(&profile, sources, machine.warp, &blamed, &mut omitted),
-        timelines: timelines(&prepared, &ready, &profile, ended.result.as_ref().err(), options.warp, &bar)?,
-        reductions: None,
-        derivations: Vec::new(),
-        omitted,
-    };
-    bar.done();
-    super::save(&page, &options.out, &advice, sources, output, |output| prepared.fields(&ready, &ended, output))?;
-    failure.map_or(Ok(()), Err)
+    let facts = [launching.machine.clone(), shape("blocks", launching.blocks), shape("threads", launching.threads)];
+    facts.iter().chain(&launching.arguments).take(MOST_FACTS).map(|fact| clipped(fact, FACT_WIDTH)).collect()
 }
 
 fn timelines(
-    prepared: &Prepared<'_>,
-    ready: &Ready,
+    ready: &Ready<'_>,
     profile: &Profile,
     fault: Option<&Fault>,
     chosen: Option<WarpId>,
-    bar: &Bar,
+    progress: &dyn Progress,
 ) -> Result<Vec<Timeline>, Failure> {
-    let (kernel, size, mut timelines) = (&profile.kernels[0], prepared.machine.warp, Vec::new());
-    let view = |history: &_, why| timeline::view(kernel, history, why, size, &ready.located.sources);
+    let kernel = &profile.kernels[0];
+    let warp_size = ready.file.machine.warp;
+    let view = |history: &_, why| timeline::view(kernel, history, why, warp_size, &ready.located.sources);
     let follow = |warp, keeps_end, why| {
         let follower = Follower::of_only_launch(warp, keeps_end);
-        prepared.launch(&mut prepared.load()?, Some(&follower), bar);
+        ready.file.load()?.launch(Some(&follower), progress);
         Ok::<_, Failure>(follower.take().map(|(_, history)| view(&history, why)))
     };
+    let mut timelines = Vec::new();
     // To reach the limit again while watching would take far longer than the run did.
-    let failed = fault.filter(|it| it.cause != Cause::OutOfInstructions).and_then(|it| it.place);
-    let failed = failed.map(|(_, it)| WarpId { launch: 0, block: it.block, warp: it.thread / size });
+    let failed = fault.filter(|fault| fault.cause != Cause::OutOfInstructions).and_then(|fault| fault.place);
+    let failed = failed.map(|(_, who)| WarpId { launch: 0, block: who.block, warp: who.thread / warp_size });
     if let Some(warp) = failed {
         timelines.extend(follow(warp, true, "The warp that failed")?);
     }
     if let Some(id @ WarpId { launch, block, warp }) = chosen {
         timelines.push(follow(id, false, "The chosen warp")?.filter(|_| launch == 0).ok_or_else(|| {
-            let warps = counted(kernel.ir.threads.iter().product::<u32>().div_ceil(size).into(), "warp");
+            let warps = counted(kernel.ir.threads.iter().product::<u32>().div_ceil(warp_size).into(), "warp");
             let message =
                 format!("--warp {launch}:b{block}.w{warp}: no such warp ran; the launch is 0, and a block has {warps}");
             Failure::bad_input("usage", message)
         })?);
     }
-    let watched = kernel.history.iter().filter(|it| Some(it.warp) != failed && Some(it.warp) != chosen);
-    timelines.extend(watched.map(|it| view(it, it.why_watched())));
+    let watched = kernel.history.iter().filter(|history| ![failed, chosen].contains(&Some(history.warp)));
+    timelines.extend(watched.map(|history| view(history, history.why_watched())));
     Ok(timelines)
 }

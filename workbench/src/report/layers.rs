@@ -1,4 +1,8 @@
 //! Lays out a small directed graph in layers, after Sugiyama. Nodes get the even layers, and labels the odd ones.
+//!
+//! A node's layer comes from the longest path to it, so every edge goes down unless it closes a cycle. An edge gets an
+//! item in each layer that it crosses, so links join only neighbouring layers. Sweeps down and up then move each item
+//! towards the mean of its neighbours, which undoes most crossings, and [`spread`] keeps the items of a layer apart.
 
 use super::drawing::Point;
 
@@ -18,14 +22,17 @@ pub struct Laid {
 fn ranks(nodes: usize, edges: &[(usize, usize, i32)]) -> Vec<usize> {
     fn visit(node: usize, edges: &[(usize, usize, i32)], seen: &mut [bool], finished: &mut Vec<usize>) {
         if !std::mem::replace(&mut seen[node], true) {
-            edges.iter().filter(|it| it.0 == node).for_each(|it| visit(it.1, edges, seen, finished));
+            for &(_, to, _) in edges.iter().filter(|&&(from, ..)| from == node) {
+                visit(to, edges, seen, finished);
+            }
             finished.push(node);
         }
     }
-    let (mut finished, mut ranks) = (Vec::new(), vec![0; nodes]);
+    let mut finished = Vec::new();
+    let mut ranks = vec![0; nodes];
     visit(0, edges, &mut vec![false; nodes], &mut finished);
     while let Some(node) = finished.pop() {
-        for &(_, to, _) in edges.iter().filter(|it| it.0 == node && finished.contains(&it.1)) {
+        for &(_, to, _) in edges.iter().filter(|(from, to, _)| *from == node && finished.contains(to)) {
             ranks[to] = ranks[to].max(ranks[node] + 1);
         }
     }
@@ -36,20 +43,26 @@ fn ranks(nodes: usize, edges: &[(usize, usize, i32)]) -> Vec<usize> {
 pub fn lay_out(nodes: &[i32], edges: &[(usize, usize, i32)]) -> Laid {
     // An item is a node, a label or a crossing, with its layer and its width.
     let mut items: Vec<_> = ranks(nodes.len(), edges).iter().map(|rank| 2 * rank).zip(nodes.iter().copied()).collect();
-    let (mut routes, mut links) = (Vec::new(), Vec::new());
+    let mut routes = Vec::new();
+    let mut links = Vec::new();
     for &(from, to, label) in edges {
-        let (mut route, first, end) = (vec![from], items[from].0 + 1, items[to].0);
+        let mut route = vec![from];
+        let first = items[from].0 + 1;
+        let end = items[to].0;
         for layer in first..end.max(first + 1) {
             route.push(items.len());
             items.push((layer, if layer == first { label } else { 0 }));
         }
         links.extend(route.windows(2).map(|pair| (pair[0], pair[1])));
-        links.extend((end > first).then(|| (items.len() - 1, to)));
+        if end > first {
+            links.push((items.len() - 1, to));
+        }
         routes.push(route);
     }
-    let mut layers = vec![Vec::new(); items.iter().map(|it| it.0 + 1).max().unwrap_or(0)];
+    let mut layers = vec![Vec::new(); items.iter().map(|(layer, _)| layer + 1).max().unwrap_or(0)];
     items.iter().enumerate().for_each(|(item, &(layer, _))| layers[layer].push(item));
-    let (mut above, mut below) = (vec![Vec::new(); items.len()], vec![Vec::new(); items.len()]);
+    let mut above = vec![Vec::new(); items.len()];
+    let mut below = vec![Vec::new(); items.len()];
     for (upper, lower) in links {
         above[lower].push(upper);
         below[upper].push(lower);
@@ -60,7 +73,7 @@ pub fn lay_out(nodes: &[i32], edges: &[(usize, usize, i32)]) -> Laid {
         let neighbours = if sweep % 2 == 0 { &above } else { &below };
         for layer in &mut layers {
             let wish = |item: usize| {
-                let sum: i32 = neighbours[item].iter().map(|&it| xs[it]).sum();
+                let sum: i32 = neighbours[item].iter().map(|&neighbour| xs[neighbour]).sum();
                 sum.checked_div(neighbours[item].len() as i32).unwrap_or(xs[item])
             };
             layer.sort_by_key(|&item| wish(item));
@@ -70,7 +83,8 @@ pub fn lay_out(nodes: &[i32], edges: &[(usize, usize, i32)]) -> Laid {
         layers.reverse();
     }
     let sides = || xs.iter().zip(&items).flat_map(|(x, (_, width))| [x - width / 2, x + width / 2]);
-    let (left, right) = (sides().min().unwrap_or(0), sides().max().unwrap_or(0));
+    let left = sides().min().unwrap_or(0);
+    let right = sides().max().unwrap_or(0);
     let point = |item: usize| (xs[item] - left, items[item].0 as i32);
     Laid {
         nodes: (0..nodes.len()).map(point).collect(),
@@ -83,7 +97,9 @@ pub fn lay_out(nodes: &[i32], edges: &[(usize, usize, i32)]) -> Laid {
 /// The centres of boxes in a row, each given as its wish and its width: in order, apart, and near their wishes.
 fn spread(boxes: impl Iterator<Item = (i32, i32)>) -> Vec<i32> {
     // Boxes that touch move as one pack, which has the sum of their wished shifts and their number.
-    let (mut offsets, mut packs, mut edge) = (Vec::new(), Vec::<(i32, i32)>::new(), 0);
+    let mut offsets = Vec::new();
+    let mut packs = Vec::<(i32, i32)>::new();
+    let mut edge = 0;
     for (wish, width) in boxes {
         offsets.push(edge + width / 2);
         let mut pack = (wish - edge - width / 2, 1);
@@ -105,9 +121,9 @@ mod tests {
     fn edges_go_down_unless_they_close_a_cycle_and_nothing_overlaps() {
         let edges = [(0, 1), (0, 2), (0, 3), (1, 2), (2, 2), (2, 1), (2, 3), (1, 4)].map(|(from, to)| (from, to, 80));
         let laid = lay_out(&[40; 5], &edges);
-        assert_eq!(laid.nodes.iter().map(|it| it.1).collect::<Vec<_>>(), [0, 2, 4, 6, 4]);
+        assert_eq!(laid.nodes.iter().map(|&(_, layer)| layer).collect::<Vec<_>>(), [0, 2, 4, 6, 4]);
         let labels = laid.routes.iter().map(|route| (route[1], 80));
-        let boxes: Vec<_> = laid.nodes.iter().map(|&it| (it, 40)).chain(labels).collect();
+        let boxes: Vec<_> = laid.nodes.iter().map(|&node| (node, 40)).chain(labels).collect();
         for (position, &((x, layer), width)) in boxes.iter().enumerate() {
             assert!(x >= width / 2 && x + width / 2 <= laid.width);
             assert!(boxes[..position].iter().all(|&(other, _)| other.1 != layer || (other.0 - x).abs() >= width));

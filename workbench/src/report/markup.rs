@@ -5,7 +5,6 @@ use minijinja::{AutoEscape, Environment};
 use serde::Serialize;
 
 use crate::text::printable;
-pub(crate) use crate::text::{clipped, percent};
 
 const TEMPLATES: [(&str, &str); 7] = [
     ("page.html", include_str!("templates/page.html")),
@@ -22,7 +21,7 @@ pub fn render(template: &str, content: &impl Serialize) -> String {
     let mut environment = Environment::new();
     environment.set_auto_escape_callback(|_| AutoEscape::Html);
     TEMPLATES.iter().for_each(|(name, text)| environment.add_template(name, text).expect("the templates parse"));
-    let text = environment.get_template(template).and_then(|it| it.render(Serde(content)));
+    let text = environment.get_template(template).and_then(|template| template.render(Serde(content)));
     printable(&text.expect("a template fits its content")).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 

@@ -3,10 +3,9 @@
 use heddle_gpu_sim::ir::{Buffer, Space};
 use heddle_gpu_sim::{Machine, Touched};
 
-use super::markup::percent;
 use super::profile::{Access, Profile};
-use super::request::WORD;
-use crate::output::{counted, grouped};
+use super::transactions::WORD;
+use crate::text::{counted, grouped, percent};
 
 #[derive(Clone, Copy)]
 enum Layout {
@@ -44,22 +43,25 @@ const AS_IT_IS: Layout = Layout::Padded(0);
 ///
 /// Every access to the buffer is costed, since a layout that helps one may hurt another.
 pub fn remedy(profile: &Profile, access: &Access, machine: &Machine) -> (String, String) {
-    let (buffers, position) = (&profile.kernels[access.kernel].ir.buffers, access.buffer());
-    let (buffer, size) = (&buffers[position], u64::from(access.seen.kind.bytes));
+    let buffers = &profile.kernels[access.kernel].ir.buffers;
+    let position = access.buffer();
+    let buffer = &buffers[position];
+    let size = u64::from(access.seen.kind.bytes);
     let conflicts_of = |other: &Access, layout: Layout| {
         let patterns = other.seen.patterns.iter();
         let own = patterns.clone().filter(|(cells, _)| cells.iter().flatten().all(|cell| cell.buffer == position));
-        let address = |cell: &Option<Touched>| cell.map(|it| layout.offset(buffer, it.indices) * size);
+        let address = |cell: &Option<Touched>| cell.map(|cell| layout.offset(buffer, cell.indices) * size);
         let each = own.map(|(cells, count)| {
             count * other.seen.kind.cost(machine, &cells.iter().map(address).collect::<Vec<_>>()).conflicts
         });
         each.sum::<u64>() as f64 * other.requests as f64 / patterns.map(|(_, count)| count).sum::<u64>().max(1) as f64
     };
-    let siblings = || profile.accesses.iter().filter(|it| it.kernel == access.kernel);
+    let siblings = || profile.accesses.iter().filter(|other| other.kernel == access.kernel);
     let conflicts = |layout| siblings().map(|other| conflicts_of(other, layout)).sum::<f64>();
 
-    let bytes = |it: &Buffer, layout: Layout| layout.cells(it).saturating_mul(it.element.bytes().into());
-    let used: u64 = buffers.iter().filter(|it| it.space == Space::Shared).map(|it| bytes(it, AS_IT_IS)).sum();
+    let bytes = |buffer: &Buffer, layout: Layout| layout.cells(buffer).saturating_mul(buffer.element.bytes().into());
+    let used: u64 =
+        buffers.iter().filter(|other| other.space == Space::Shared).map(|other| bytes(other, AS_IT_IS)).sum();
     let fits = |&layout: &Layout| {
         used + bytes(buffer, layout) - bytes(buffer, AS_IT_IS) <= machine.block_shared_bytes().into()
     };

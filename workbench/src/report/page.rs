@@ -5,28 +5,31 @@ use heddle_gpu_sim::{Counters, Machine};
 use serde::Serialize;
 
 use super::accesses::{self, AccessView, MOST_ACCESSES};
-use super::advice::Advice;
+use super::advice::Diagnosis;
 use super::code::Code;
-use super::markup::{clipped, percent};
 use super::profile::{KernelProfile, NAME_WIDTH, Profile};
 use super::reductions::Reductions;
 use super::timeline::Timeline;
-use crate::output::{counted, grouped};
+use crate::failure::{Failure, Status};
+use crate::text::{clipped, counted, grouped, percent};
 
 pub const MOST_ADVICE: usize = 12;
+pub const MOST_FACTS: usize = 24;
+pub const FACT_WIDTH: usize = 120;
+pub const RESULT_WIDTH: usize = 400;
+const ERROR_WIDTH: usize = 4000;
 const MOST_KERNELS: usize = 40;
 const CONCLUSION_WIDTH: usize = 120;
 
 #[derive(Serialize)]
 pub struct Page {
     pub file: String,
-    pub status: String,
+    #[serde(flatten)]
+    pub ending: Ending,
     /// The machine, the arguments and the settings.
     pub facts: Vec<String>,
     pub verdict: String,
-    pub result: Option<String>,
-    pub error: Option<String>,
-    pub costs: Costs,
+    pub costs: CostsView,
     pub code: Code,
     pub timelines: Vec<Timeline>,
     pub reductions: Option<Reductions>,
@@ -36,7 +39,23 @@ pub struct Page {
 }
 
 #[derive(Serialize)]
-pub struct Costs {
+pub struct Ending {
+    status: Status,
+    result: Option<String>,
+    error: Option<String>,
+}
+
+pub fn ending(result: Result<String, &Failure>) -> Ending {
+    match result {
+        Ok(result) => Ending { status: Status::Ok, result: Some(result), error: None },
+        Err(failure) => {
+            Ending { status: failure.status, result: None, error: Some(clipped(&failure.to_string(), ERROR_WIDTH)) }
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct CostsView {
     tiles: Vec<Tile>,
     advice: Vec<AdviceView>,
     accesses: Vec<AccessView>,
@@ -69,18 +88,18 @@ pub struct Inference {
 }
 
 pub fn inferences(derivation: &Derivation) -> Vec<Inference> {
-    let each = derivation.walk().map(|(depth, it)| Inference {
+    let each = derivation.walk().map(|(depth, inference)| Inference {
         depth: depth.min(40),
-        rule: it.rule,
-        conclusion: clipped(&it.conclusion, CONCLUSION_WIDTH),
+        rule: inference.rule,
+        conclusion: clipped(&inference.conclusion, CONCLUSION_WIDTH),
     });
     each.collect()
 }
 
-impl Costs {
+impl CostsView {
     pub fn new(
         profile: &Profile,
-        advice: &[Advice],
+        advice: &[Diagnosis],
         machine: &Machine,
         sources: &Sources,
         omitted: &mut Vec<String>,
@@ -92,57 +111,61 @@ impl Costs {
         ];
         let cut = lists.into_iter().filter(|(all, most, _)| all > most);
         omitted.extend(cut.map(|(all, most, what)| format!("{} of the {all} {what}: the least costly.", all - most)));
-        if profile.accesses.iter().any(|it| it.seen.requests < it.requests) {
+        if profile.accesses.iter().any(|access| access.seen.requests < access.requests) {
             let note = "Some requests were not watched. The counters are exact, but worst requests, fewest passes and \
                         advice come from a sample of the launches and their blocks.";
             omitted.push(note.to_owned());
         }
-        let advice = advice.iter().take(MOST_ADVICE).map(|it| AdviceView {
-            place: it.line.name(sources),
-            line: it.line.key(),
-            texts: [&it.finding, &it.remedy, &it.evidence].map(|text| text.split('`').map(str::to_owned).collect()),
-            access: it.access.filter(|&access| access < MOST_ACCESSES),
+        let advice = advice.iter().take(MOST_ADVICE).map(|piece| AdviceView {
+            place: piece.line.name(sources),
+            line: piece.line.key(),
+            texts: [&piece.finding, &piece.remedy, &piece.evidence]
+                .map(|text| text.split('`').map(str::to_owned).collect()),
+            access: piece.access.filter(|&access| access < MOST_ACCESSES),
         });
-        let (totals, drawn) = (profile.totals(), profile.accesses.iter().take(MOST_ACCESSES));
-        let launches = profile.kernels.iter().map(|it| it.launches).sum();
+        let totals = profile.totals();
+        let drawn = profile.accesses.iter().take(MOST_ACCESSES);
+        let launches = profile.kernels.iter().map(|kernel| kernel.launches).sum();
         Self {
             tiles: if launches > 0 { tiles(&totals, launches, machine.warp) } else { Vec::new() },
             advice: advice.collect(),
-            accesses: drawn.map(|it| accesses::view(it, profile, machine, sources)).collect(),
-            kernels: profile.kernels.iter().take(MOST_KERNELS).filter_map(|it| kernel_row(it, machine.warp)).collect(),
+            accesses: drawn.map(|access| accesses::view(access, profile, machine, sources)).collect(),
+            kernels: profile
+                .kernels
+                .iter()
+                .take(MOST_KERNELS)
+                .filter_map(|kernel| kernel_row(kernel, machine.warp))
+                .collect(),
             counters: totals.iter().map(|(name, count)| (name, grouped(count))).collect(),
         }
     }
 }
 
-fn active_lanes(it: &Counters, warp: u32) -> String {
-    percent(it.thread_instructions as f64, it.warp_instructions as f64 * f64::from(warp))
-}
-
-fn transactions(it: &Counters) -> u64 {
-    it.global_load_transactions + it.global_store_transactions
+fn active_lanes(counters: &Counters, warp: u32) -> String {
+    percent(counters.active_lanes(warp).unwrap_or(1.0), 1.0)
 }
 
 pub fn launches(count: u64) -> String {
     format!("{} launch{}", grouped(count), if count == 1 { "" } else { "es" })
 }
 
-fn tiles(it: &Counters, launched: u64, warp: u32) -> Vec<Tile> {
+fn tiles(totals: &Counters, launched: u64, warp: u32) -> Vec<Tile> {
     let tile = |title, value, detail| Tile { title, value, detail };
-    let split = format!("{} of {} branches split", grouped(it.divergent_branches), grouped(it.branches));
-    let requests = counted(it.global_load_requests + it.global_store_requests, "request");
-    let wavefronts = counted(it.shared_load_wavefronts + it.shared_store_wavefronts, "shared wavefront");
+    let split = format!("{} of {} branches split", grouped(totals.divergent_branches), grouped(totals.branches));
+    let requests = counted(totals.global_requests(), "request");
+    let wavefronts = counted(totals.shared_wavefronts(), "shared wavefront");
     vec![
-        tile("Warp instructions", grouped(it.warp_instructions), format!("in {}", launches(launched))),
-        tile("Active lanes", active_lanes(it, warp), split),
-        tile("Global transactions", grouped(transactions(it)), format!("for {requests}")),
-        tile("Bank conflicts", grouped(it.bank_conflicts), format!("among {wavefronts}")),
+        tile("Warp instructions", grouped(totals.warp_instructions), format!("in {}", launches(launched))),
+        tile("Active lanes", active_lanes(totals, warp), split),
+        tile("Global transactions", grouped(totals.global_transactions()), format!("for {requests}")),
+        tile("Bank conflicts", grouped(totals.bank_conflicts), format!("among {wavefronts}")),
     ]
 }
 
 /// `None` if no launch of it ended.
 fn kernel_row(kernel: &KernelProfile, warp: u32) -> Option<[String; 9]> {
-    let (totals, occupancy) = (&kernel.totals, kernel.occupancy?);
+    let totals = &kernel.totals;
+    let occupancy = kernel.occupancy?;
     let limit = serde_json::json!(occupancy.limited_by).as_str()?.replace('-', " ");
     Some([
         clipped(&kernel.ir.name, NAME_WIDTH),
@@ -151,7 +174,7 @@ fn kernel_row(kernel: &KernelProfile, warp: u32) -> Option<[String; 9]> {
         grouped(kernel.ir.threads.iter().product::<u32>().into()),
         grouped(totals.warp_instructions),
         active_lanes(totals, warp),
-        grouped(transactions(totals)),
+        grouped(totals.global_transactions()),
         grouped(totals.bank_conflicts),
         format!("{} ({limit})", percent(occupancy.fraction, 1.0)),
     ])

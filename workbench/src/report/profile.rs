@@ -9,11 +9,10 @@ use heddle_compiler::Simulation;
 use heddle_gpu_sim::ir::{self, Space};
 use heddle_gpu_sim::{Counters, Occupancy};
 
-use super::accesses::extent;
 use super::history::History;
-use super::markup::clipped;
-use super::request::{Kind, Verb};
 use super::sampler::{Sample, Sampler, Seen};
+use super::transactions::{Kind, Verb};
+use crate::text::clipped;
 
 pub const NAME_WIDTH: usize = 60;
 
@@ -94,17 +93,34 @@ pub struct Profile {
     pub accesses: Vec<Access>,
 }
 
+/// The bytes of an access's own text. A store's span is its whole assignment, of which this is the place.
+fn extent(span: Span, sources: &Sources) -> Range<usize> {
+    let range = span.range();
+    let mut depth = 0;
+    let closes = |c| {
+        depth += i32::from(matches!(c, '[' | '(')) - i32::from(matches!(c, ']' | ')'));
+        depth == 0 && c == ']'
+    };
+    let text = &sources.text(span.file)[range.clone()];
+    range.start..text.find(closes).map_or(range.end, |at| range.start + at + 1)
+}
+
+/// The blocks of a grid.
+pub fn block_count(grid: [u32; 3]) -> u64 {
+    grid.iter().fold(1, |all, &extent| all.saturating_mul(extent.into()))
+}
+
 /// The requests of one kind, and their passes. The counters have no passes for atomics.
-fn counted(it: &Counters, kind: Kind) -> (u64, Option<u64>) {
+fn counted(site: &Counters, kind: Kind) -> (u64, Option<u64>) {
     let (requests, passes) = match (kind.space, kind.verb) {
-        (_, Verb::Atomic) => return (it.atomic_requests, None),
-        (Space::Global, Verb::Load) => (it.global_load_requests, it.global_load_transactions),
-        (Space::Global, Verb::Store) => (it.global_store_requests, it.global_store_transactions),
-        (Space::Shared, Verb::Load) => (it.shared_load_requests, it.shared_load_wavefronts),
-        (Space::Shared, Verb::Store) => (it.shared_store_requests, it.shared_store_wavefronts),
-        (Space::Local, Verb::Load) => (it.local_load_requests, it.local_load_transactions),
-        (Space::Local, Verb::Store) => (it.local_store_requests, it.local_store_transactions),
-        (Space::Constant, _) => (it.constant_load_requests, it.constant_load_wavefronts),
+        (_, Verb::Atomic) => return (site.atomic_requests, None),
+        (Space::Global, Verb::Load) => (site.global_load_requests, site.global_load_transactions),
+        (Space::Global, Verb::Store) => (site.global_store_requests, site.global_store_transactions),
+        (Space::Shared, Verb::Load) => (site.shared_load_requests, site.shared_load_wavefronts),
+        (Space::Shared, Verb::Store) => (site.shared_store_requests, site.shared_store_wavefronts),
+        (Space::Local, Verb::Load) => (site.local_load_requests, site.local_load_transactions),
+        (Space::Local, Verb::Store) => (site.local_store_requests, site.local_store_transactions),
+        (Space::Constant, _) => (site.constant_load_requests, site.constant_load_wavefronts),
     };
     (requests, Some(passes))
 }
@@ -119,10 +135,10 @@ impl Profile {
     /// Joins a simulation to the sampler that was its probe.
     pub fn new(simulation: &Simulation<'_>, sampler: &Sampler<'_>, sources: &Sources) -> Self {
         let spent = |kernel| {
-            let launches = simulation.launches().iter().filter(|it| it.kernel == kernel);
+            let launches = simulation.launches().iter().filter(|launch| launch.kernel == kernel);
             Spent {
                 costs: simulation.costs_in(kernel).collect(),
-                launches: launches.map(|it| (it.blocks, it.occupancy)).collect(),
+                launches: launches.map(|launch| (launch.blocks, launch.occupancy)).collect(),
             }
         };
         Self::of(spent, sampler, sources)
@@ -130,41 +146,47 @@ impl Profile {
 
     pub fn of<'a>(spent: impl Fn(usize) -> Spent<'a>, sampler: &Sampler<'_>, sources: &Sources) -> Self {
         let mut samples: Vec<_> = sampler.take().into_iter().collect();
-        let issued = |kernel| spent(kernel).costs.iter().map(|(_, it)| it.warp_instructions).sum::<u64>();
+        let issued = |kernel| spent(kernel).costs.iter().map(|(_, counters)| counters.warp_instructions).sum::<u64>();
         samples.sort_by_cached_key(|&(kernel, _)| Reverse(issued(kernel)));
         let mut profile = Self::default();
         for (number, Sample { ir, spans, accesses, history, .. }) in samples {
-            let (Spent { costs, launches }, mut sites) = (spent(number), HashMap::<_, Counters>::new());
-            costs.into_iter().for_each(|(span, it)| *sites.entry(span).or_default() += it);
+            let Spent { costs, launches } = spent(number);
+            let mut sites = HashMap::<_, Counters>::new();
             let mut lines = BTreeMap::<_, Counters>::new();
-            sites.iter().for_each(|(&span, it)| *lines.entry(Line::of(span, sources)).or_default() += it);
+            for (span, counters) in costs {
+                *sites.entry(span).or_default() += counters;
+                *lines.entry(Line::of(span, sources)).or_default() += counters;
+            }
             for seen in accesses {
-                let exact = sites.get(&seen.span).map(|it| counted(it, seen.kind));
-                let (requests, passes) = exact.filter(|it| it.0 >= seen.requests).unwrap_or((seen.requests, None));
+                let exact = sites.get(&seen.span).map(|site| counted(site, seen.kind));
+                let (requests, passes) =
+                    exact.filter(|&(requests, _)| requests >= seen.requests).unwrap_or((seen.requests, None));
                 let scaled = u128::from(seen.passes) * u128::from(requests) / u128::from(seen.requests);
-                let (kernel, line) = (profile.kernels.len(), Line::of(seen.span, sources));
-                let (text, passes) = (extent(seen.span, sources), passes.unwrap_or(scaled as u64));
+                let kernel = profile.kernels.len();
+                let line = Line::of(seen.span, sources);
+                let text = extent(seen.span, sources);
+                let passes = passes.unwrap_or(scaled as u64);
                 profile.accesses.push(Access { kernel, line, text, seen, requests, passes });
             }
-            let blocks = launches.iter().map(|it| it.0.iter().fold(1u64, |all, &n| all.saturating_mul(n.into()))).max();
+            let blocks = launches.iter().map(|&(grid, _)| block_count(grid)).max();
             profile.kernels.push(KernelProfile {
                 number,
                 ir,
                 spans,
                 launches: launches.len() as u64,
                 blocks: blocks.unwrap_or(0),
-                occupancy: launches.first().map(|it| it.1),
+                occupancy: launches.first().map(|&(_, occupancy)| occupancy),
                 totals: lines.values().sum(),
                 lines,
                 sites,
                 history,
             });
         }
-        profile.accesses.sort_by_key(|it| Reverse((it.excess(), it.passes)));
+        profile.accesses.sort_by_key(|access| Reverse((access.excess(), access.passes)));
         profile
     }
 
     pub fn totals(&self) -> Counters {
-        self.kernels.iter().map(|it| &it.totals).sum()
+        self.kernels.iter().map(|kernel| &kernel.totals).sum()
     }
 }

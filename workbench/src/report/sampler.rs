@@ -12,7 +12,7 @@ use heddle_gpu_sim::ir::{self, Position};
 use heddle_gpu_sim::{Issue, Machine, Touched, Watcher};
 
 use super::history::History;
-use super::request::{Kind, Verb, addresses};
+use super::transactions::{Kind, Verb, addresses};
 
 /// A kernel's first launches are watched, and after them those whose count is a power of two.
 const FIRST_LAUNCHES: u64 = 32;
@@ -105,7 +105,7 @@ impl Watch {
     fn end_block(&mut self) {
         let Some(Sample { history: best, .. }) = self.kernels.get_mut(&self.kernel) else { return };
         let all = best.take().into_iter().chain(std::mem::take(&mut self.histories).into_values());
-        *best = all.min_by_key(|it| Reverse(it.divergence()));
+        *best = all.min_by_key(|history| Reverse(history.divergence()));
     }
 }
 
@@ -120,7 +120,9 @@ impl Sampler<'_> {
     pub fn start(&self, (launch, kernel): (usize, usize), ir: &ir::Kernel, spans: &[Span], blocks: u64) -> bool {
         let watch = &mut *self.lock();
         watch.end_block();
-        (watch.kernel, watch.launch, watch.blocks) = (kernel, launch, blocks);
+        watch.kernel = kernel;
+        watch.launch = launch;
+        watch.blocks = blocks;
         watch.last_instruction = watch.instructions + INSTRUCTIONS_OF_A_LAUNCH;
         let sample = watch.kernels.entry(kernel).or_insert_with(|| Sample {
             ir: ir.clone(),
@@ -156,8 +158,8 @@ impl Watcher for Sampler<'_> {
         let Some(sample) = watch.kernels.get_mut(&watch.kernel) else { return };
         // Generic pointers may reach two spaces at once, which no one picture shows.
         let mut spaces =
-            issue.cells.iter().flatten().map(|it| it.address.and(Some(sample.ir.buffers[it.buffer].space)));
-        let space = spaces.next().flatten().filter(|&first| spaces.all(|it| it == Some(first)));
+            issue.cells.iter().flatten().map(|cell| cell.address.and(Some(sample.ir.buffers[cell.buffer].space)));
+        let space = spaces.next().flatten().filter(|&first| spaces.all(|space| space == Some(first)));
         let Some(kind) = space.and_then(|space| kind_at(&sample.ir, issue.position, space)) else { return };
         let span = sample.spans[issue.site.0];
         let place = *sample.places.entry((span, kind)).or_insert_with(|| {
@@ -181,11 +183,14 @@ impl Seen {
             return;
         }
         let (passes, fewest) = self.kind.passes(machine, &addresses(cells));
-        (self.requests, self.passes, self.fewest) = (self.requests + 1, self.passes + passes, self.fewest + fewest);
+        self.requests += 1;
+        self.passes += passes;
+        self.fewest += fewest;
         let rank = (passes.saturating_sub(fewest), cells.iter().flatten().count() as u64);
         let is_worst = rank > self.worst_rank;
         if is_worst {
-            (self.worst, self.worst_rank) = ((warp, cells.to_vec()), rank);
+            self.worst = (warp, cells.to_vec());
+            self.worst_rank = rank;
         }
         if self.kind.space != ir::Space::Shared || self.kind.verb == Verb::Atomic {
             return;

@@ -4,10 +4,9 @@ use heddle_calculus::Sources;
 use heddle_interpreter::{Lockstep, Reached, Schedule, State};
 use serde::Serialize;
 
-use super::markup::clipped;
 use super::profile::Line;
 use crate::explore::headline;
-use crate::output::counted;
+use crate::text::{clipped, counted};
 
 pub const MOST_PATHS: usize = 6;
 const MOST_STEPS: usize = 200;
@@ -31,13 +30,16 @@ pub struct Path {
 
 pub fn view(start: &State<'_>, reached: &Reached, sources: &Sources) -> Path {
     let mut chosen = reached.schedule.iter().flat_map(|&(actor, count)| std::iter::repeat_n(actor, count));
-    let (mut state, mut rest, mut steps) = (start.clone(), Lockstep::default(), Vec::new());
+    let mut state = start.clone();
+    let mut rest = Lockstep::default();
+    let mut steps = Vec::new();
     while state.outcome().is_none() && steps.len() < MOST_STEPS {
         // A schedule stops where no choice matters any more.
         let actor = chosen.next().unwrap_or_else(|| rest.pick(&state));
         let redex = clipped(&state.describe(actor).unwrap_or_default(), REDEX_WIDTH);
         let Ok(step) = state.step(actor, &mut ()) else { break };
-        let (line, actor) = (Line::of(step.span, sources), actor.to_string());
+        let line = Line::of(step.span, sources);
+        let actor = actor.to_string();
         steps.push(StepRow { actor, rule: step.rule.name(), place: line.name(sources), line: line.key(), redex });
     }
     let part = if state.outcome().is_none() { "The first " } else { "" };

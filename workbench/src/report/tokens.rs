@@ -4,9 +4,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-pub const KEYWORDS: &str = "alloc as blocks break checked const constant continue device else false fn for global host \
-                            if in kernel launch let local mut on return shared step struct sync threads true type use \
-                            var while";
+use crate::text::is_keyword;
 
 #[derive(Serialize)]
 pub struct Token {
@@ -18,7 +16,8 @@ pub struct Token {
 /// `links` has the bytes of each access with its number. Where they nest, the innermost wins.
 pub fn tokens(line: &str, links: &[(Range<usize>, usize)], is_coloured: bool) -> Vec<Token> {
     let is_letter = |c: char| c.is_alphanumeric() || c == '_';
-    let (mut tokens, mut at) = (Vec::<Token>::new(), 0);
+    let mut tokens = Vec::<Token>::new();
+    let mut at = 0;
     while let Some(first) = line[at..].chars().next() {
         let rest = &line[at..];
         let word = &rest[..rest.find(|c| !is_letter(c)).unwrap_or(rest.len()).max(first.len_utf8())];
@@ -26,12 +25,13 @@ pub fn tokens(line: &str, links: &[(Range<usize>, usize)], is_coloured: bool) ->
             _ if !is_coloured => (word, ""),
             _ if rest.starts_with("//") => (rest, "comment"),
             _ if first.is_ascii_digit() => (word, "number"),
-            _ if KEYWORDS.split(' ').any(|it| it == word) && !rest[word.len()..].starts_with('.') => (word, "keyword"),
+            _ if is_keyword(word) && !rest[word.len()..].starts_with('.') => (word, "keyword"),
             _ => (word, ""),
         };
         let around = links.iter().filter(|(bytes, _)| bytes.contains(&at));
         let access = around.min_by_key(|(bytes, _)| bytes.len()).map(|&(_, access)| access);
-        let (shown, class) = (text.replace('\t', "    "), if access.is_some() { "" } else { class });
+        let shown = text.replace('\t', "    ");
+        let class = if access.is_some() { "" } else { class };
         match tokens.last_mut() {
             Some(last) if (last.class, last.access) == (class, access) => last.text += &shown,
             _ => tokens.push(Token { text: shown, class, access }),

@@ -1,12 +1,14 @@
 //! The values of `--arg` and `--set`: scalars and buffers of C's types.
 
-use std::path::{Path, PathBuf};
+use std::fmt;
+use std::path::PathBuf;
 
-use crate::data::{self, RawArray};
 use heddle_cuda::ptx::{Argument, Bytes};
 use rustc_apfloat::ieee::{Half, Single};
 use rustc_apfloat::{Float, FloatConvert};
 
+use crate::data::{self, RawArray};
+use crate::environment::Environment;
 use crate::failure::{Failure, Status};
 use crate::values::count;
 
@@ -14,23 +16,26 @@ const TYPES: &str = "the types are bool, i8, u8, i16, u16, i32, u32, i64, u64, f
 const FORMS: &str = "expected a scalar such as i32:5 or f32:2.5, or a buffer: @x.npy, zeros:f32:1024 or iota:f32:1024";
 const ELEMENTS_SHOWN: usize = 8;
 
-/// NumPy's letter for the kind of a number, and its size.
-#[derive(Clone, Copy)]
-struct Element(char, usize);
+#[derive(Clone, Copy, Debug)]
+struct Element {
+    /// NumPy's letter: `b`, `i`, `u` or `f`.
+    kind: char,
+    size: usize,
+}
 
 impl Element {
     fn named(name: &str) -> Result<Self, String> {
         Ok(match name.split_at_checked(1) {
-            _ if name == "bool" => Self('b', 1),
+            _ if name == "bool" => Self { kind: 'b', size: 1 },
             Some((kind @ ("i" | "u"), bits @ "8") | (kind @ ("i" | "u" | "f"), bits @ ("16" | "32" | "64"))) => {
-                Self(kind.chars().next().unwrap_or('u'), bits.parse().unwrap_or(8) / 8)
+                Self { kind: kind.chars().next().unwrap_or('u'), size: bits.parse().unwrap_or(8) / 8 }
             }
             _ => return Err(format!("`{name}` is no type; {TYPES}")),
         })
     }
 
     fn float_bits(self, value: f64) -> u64 {
-        match self.1 {
+        match self.size {
             2 => FloatConvert::<Half>::convert(
                 rustc_apfloat::ieee::Double::from_bits(value.to_bits().into()),
                 &mut false,
@@ -43,7 +48,8 @@ impl Element {
     }
 
     fn parse(self, text: &str) -> Result<u64, String> {
-        let (Self(kind, bytes), digits) = (self, text.replace('_', ""));
+        let Self { kind, size: bytes } = self;
+        let digits = text.replace('_', "");
         if kind == 'f' {
             let single = || digits.parse::<f32>().map(f64::from);
             let value =
@@ -60,26 +66,28 @@ impl Element {
             None if kind == 'b' && digits.parse::<bool>().is_ok() => Some((digits == "true").into()),
             None => digits.parse().ok().or(count(&digits).ok().map(i128::from)),
         };
-        let value = value.filter(|it| (least..=most).contains(it));
-        value.map(|it| it as u64).ok_or_else(|| format!("`{text}` is no whole number from {least} to {most}"))
+        let value = value.filter(|value| (least..=most).contains(value));
+        value.map(|value| value as u64).ok_or_else(|| format!("`{text}` is no whole number from {least} to {most}"))
     }
 
     fn shown(self, bytes: &[u8]) -> String {
-        let (bits, spare) = (bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)), 64 - 8 * self.1);
-        match self {
-            Self('f', 2) => {
+        let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        let spare = 64 - 8 * self.size;
+        match (self.kind, self.size) {
+            ('f', 2) => {
                 let single: Single = Half::from_bits(bits.into()).convert(&mut false).value;
                 format!("{:?}", f32::from_bits(single.to_bits() as u32))
             }
-            Self('f', 4) => format!("{:?}", f32::from_bits(bits as u32)),
-            Self('f', _) => format!("{:?}", f64::from_bits(bits)),
-            Self('i', _) => ((bits << spare) as i64 >> spare).to_string(),
+            ('f', 4) => format!("{:?}", f32::from_bits(bits as u32)),
+            ('f', _) => format!("{:?}", f64::from_bits(bits)),
+            ('i', _) => ((bits << spare) as i64 >> spare).to_string(),
             _ => bits.to_string(),
         }
     }
 }
 
 /// How to show and save a buffer.
+#[derive(Clone, Debug)]
 pub struct Layout {
     /// As in `arg2`, or `arg2.1` for a field.
     pub name: String,
@@ -88,23 +96,45 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn array(&self, bytes: &[u8]) -> RawArray {
-        RawArray { kind: self.element.0, size: self.element.1, extents: self.extents.clone(), bytes: bytes.to_vec() }
+    pub fn preview(&self, bytes: &[u8]) -> String {
+        let mut cells = bytes.chunks(self.element.size);
+        let mut shown: Vec<_> = cells.by_ref().take(ELEMENTS_SHOWN).map(|cell| self.element.shown(cell)).collect();
+        if cells.len() > 0 {
+            shown.push(format!("… {} more", cells.len()));
+        }
+        format!("{}: [{}]", self.name, shown.join(", "))
+    }
+}
+
+/// A buffer that a kernel was given. It displays as its name and its first elements.
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    pub(super) layout: Layout,
+    pub(super) contents: Bytes,
+}
+
+impl Buffer {
+    /// As in `arg2`, or `arg2.1` for a field of a structure. Both numbers count from 0.
+    pub fn name(&self) -> &str {
+        &self.layout.name
     }
 
-    pub fn preview(&self, bytes: &[u8]) -> String {
-        let (count, first) = (bytes.len() / self.element.1, bytes.chunks(self.element.1).take(ELEMENTS_SHOWN));
-        let more = (count > ELEMENTS_SHOWN).then(|| format!("… {} more", count - ELEMENTS_SHOWN));
-        format!(
-            "{}: [{}]",
-            self.name,
-            first.map(|it| self.element.shown(it)).chain(more).collect::<Vec<_>>().join(", ")
-        )
+    /// A copy of its elements, with their type and their shape.
+    pub fn array(&self) -> RawArray {
+        let Element { kind, size } = self.layout.element;
+        RawArray { kind, size, extents: self.layout.extents.clone(), bytes: self.contents.to_vec() }
+    }
+}
+
+impl fmt::Display for Buffer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.layout.preview(&self.contents))
     }
 }
 
 /// Reads values, within one budget of memory.
-pub struct Reader {
+pub struct Reader<'e> {
+    pub environment: &'e Environment,
     pub room: u64,
     /// Of each buffer so far.
     pub layouts: Vec<Layout>,
@@ -112,21 +142,23 @@ pub struct Reader {
     pub files: Vec<PathBuf>,
 }
 
-impl Reader {
+impl Reader<'_> {
     pub fn argument(&mut self, position: usize, text: &str) -> Result<Argument, Failure> {
-        let (name, option) = (format!("arg{position}"), format!("--arg {text}"));
+        let name = format!("arg{position}");
+        let option = format!("--arg {text}");
         // A file's own name may hold a comma.
-        if !text.contains(',') || text.strip_prefix('@').is_some_and(|it| Path::new(it).exists()) {
+        if !text.contains(',') || text.strip_prefix('@').is_some_and(|name| self.environment.locate(name).exists()) {
             return self.value(name, text, &option);
         }
         let fields =
-            text.split(',').enumerate().map(|(number, it)| self.value(format!("{name}.{number}"), it, &option));
+            text.split(',').enumerate().map(|(number, extent)| self.value(format!("{name}.{number}"), extent, &option));
         Ok(Argument::Fields(fields.collect::<Result<_, _>>()?))
     }
 
     /// Values that commas join lie side by side, each aligned to its size.
     pub fn setting(&mut self, name: &str, text: &str) -> Result<Bytes, Failure> {
-        let (mut all, known) = (Vec::new(), self.layouts.len());
+        let mut all = Vec::new();
+        let known = self.layouts.len();
         for field in text.split(',') {
             match self.value(String::new(), field, &format!("--set {name}={text}"))? {
                 Argument::Integer { bits, bytes } | Argument::Float { bits, bytes } => {
@@ -143,22 +175,30 @@ impl Reader {
 
     fn value(&mut self, name: String, text: &str, option: &str) -> Result<Argument, Failure> {
         let bad = |cause: String| Failure::bad_input("argument", format!("{option}: {cause}"));
-        if let Some(path) = text.trim().strip_prefix('@') {
-            let array = data::read_raw(Path::new(path), usize::try_from(self.room).unwrap_or(usize::MAX));
+        if let Some(file) = text.trim().strip_prefix('@') {
+            let (words, path) = self.environment.split_name(file);
+            let array = data::read_raw(
+                &self.environment.locate_after(words, path),
+                usize::try_from(self.room).unwrap_or(usize::MAX),
+            );
             let array = array.map_err(|error| Failure::of_data("data", error))?;
-            self.files.push(data::split_name(path).1.into());
+            self.files.push(self.environment.locate(path));
             self.room -= array.bytes.len() as u64;
-            self.layouts.push(Layout { name, element: Element(array.kind, array.size), extents: array.extents });
+            self.layouts.push(Layout {
+                name,
+                element: Element { kind: array.kind, size: array.size },
+                extents: array.extents,
+            });
             return Ok(Argument::Buffer(array.bytes[..].into()));
         }
         match text.split(':').map(str::trim).collect::<Vec<_>>()[..] {
             [fill @ ("zeros" | "iota"), ty, shape] => {
                 let element = Element::named(ty).map_err(bad)?;
-                let extents = shape.split('x').map(|it| if it == "0" { Ok(0) } else { count(it) });
+                let extents = shape.split('x').map(|extent| if extent == "0" { Ok(0) } else { count(extent) });
                 let extents = extents
                     .collect::<Result<Vec<_>, _>>()
                     .map_err(|_| bad(format!("`{shape}` is no size, such as 1024 or 32x32")))?;
-                let size = extents.iter().fold(element.1 as u64, |all, &it| all.saturating_mul(it));
+                let size = extents.iter().fold(element.size as u64, |all, &extent| all.saturating_mul(extent));
                 self.room = self.room.checked_sub(size).ok_or_else(|| {
                     Failure::new(
                         Status::Limit,
@@ -168,21 +208,28 @@ impl Reader {
                 })?;
                 let size = u32::try_from(size).map_err(|_| bad("a buffer must be under 4 GiB".to_owned()))?;
                 let mut bytes = Bytes::zeroed(size as usize);
-                for (number, cell) in (0u64..).zip(bytes.chunks_mut(element.1)).filter(|_| fill == "iota") {
-                    let bits = if element.0 == 'f' { element.float_bits(number as f64) } else { number };
-                    cell.copy_from_slice(&(if element.0 == 'b' { bits & 1 } else { bits }).to_le_bytes()[..element.1]);
+                for (number, cell) in (0u64..).zip(bytes.chunks_mut(element.size)).filter(|_| fill == "iota") {
+                    let bits = if element.kind == 'f' { element.float_bits(number as f64) } else { number };
+                    cell.copy_from_slice(
+                        &(if element.kind == 'b' { bits & 1 } else { bits }).to_le_bytes()[..element.size],
+                    );
                 }
                 self.layouts.push(Layout {
                     name,
                     element,
-                    extents: extents.into_iter().map(|it| it as usize).collect(),
+                    extents: extents.into_iter().map(|extent| extent as usize).collect(),
                 });
                 Ok(Argument::Buffer(bytes))
             }
             [ty, value] if ty != "zeros" && ty != "iota" => {
                 let element = Element::named(ty).map_err(bad)?;
-                let (bits, bytes) = (element.parse(value).map_err(bad)?, element.1);
-                Ok(if element.0 == 'f' { Argument::Float { bits, bytes } } else { Argument::Integer { bits, bytes } })
+                let bits = element.parse(value).map_err(bad)?;
+                let bytes = element.size;
+                Ok(if element.kind == 'f' {
+                    Argument::Float { bits, bytes }
+                } else {
+                    Argument::Integer { bits, bytes }
+                })
             }
             _ => Err(bad(FORMS.to_owned())),
         }

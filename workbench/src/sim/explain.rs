@@ -5,10 +5,10 @@ use heddle_cuda::ptx::{Error, ErrorKind};
 use heddle_gpu_sim::ir::{Kernel, Space};
 use heddle_gpu_sim::{AccessKind, Cause, Fault, Thread};
 
-use super::options::has_extension;
 use super::places::{Located, Ptx};
 use crate::failure::{Failure, Status};
-use crate::output::{counted, grouped};
+use crate::load::has_extension;
+use crate::text::{counted, grouped};
 
 /// The line is that of the file that was given, be it PTX or CUDA.
 pub fn refusal(mut error: Error, ptx: &Ptx) -> Failure {
@@ -70,8 +70,9 @@ impl Scene<'_> {
     fn words(&self, cause: &Cause, who: &str) -> (&'static str, String, Option<&'static str>) {
         match *cause {
             Cause::Outside { buffer, offset, bytes, size, kind } => {
-                let (bytes, name, size) =
-                    (counted(bytes.into(), "byte"), self.buffer(buffer), counted(size.into(), "byte"));
+                let bytes = counted(bytes.into(), "byte");
+                let name = self.buffer(buffer);
+                let size = counted(size.into(), "byte");
                 let is_unsized = self.kernel.buffers[buffer].space == Space::Shared && size == "0 bytes";
                 let help = if is_unsized {
                     "give dynamic shared memory its size with `--shared`"
@@ -146,7 +147,7 @@ impl Scene<'_> {
         let Cause::Race { kinds, first, first_site, .. } = fault.cause else { return vec![(spans[site.0], None)] };
         let then = format!("then {} {} it here, with no barrier between", self.thread(second), verb(kinds[1]));
         let earlier = first_site
-            .map(|it| (spans[it.0], Some(format!("first, {} {} it here", self.thread(first), verb(kinds[0])))));
+            .map(|site| (spans[site.0], Some(format!("first, {} {} it here", self.thread(first), verb(kinds[0])))));
         [(spans[site.0], Some(then))].into_iter().chain(earlier).collect()
     }
 

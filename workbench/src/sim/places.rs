@@ -31,21 +31,24 @@ pub struct Located {
 impl Ptx {
     /// Beside the PTX, or else where it was compiled.
     pub fn source_file(&self, name: &str) -> Option<PathBuf> {
-        let (folder, last) = (self.path.parent().unwrap_or(Path::new("")), name.rsplit(['/', '\\']).next()?);
+        let folder = self.path.parent().unwrap_or(Path::new(""));
+        let last = name.rsplit(['/', '\\']).next()?;
         let places = [folder.join(name), PathBuf::from(name), folder.join(last)];
         places.into_iter().find(|place| place.is_file())
     }
 
     /// A place without line information borrows that of the next that has some. With none at all, the PTX is the source.
     pub fn locate(&self, places: &[&Place]) -> Located {
-        let own = |place: &&'_ Place| place.source.clone().filter(|it| it.line <= LAST_LINE);
-        let (mut lines, mut later): (Vec<Option<SourceLine>>, _) =
-            (places.iter().map(own).collect(), places.iter().rev().find_map(own));
+        let own = |place: &&'_ Place| place.source.clone().filter(|source| source.line <= LAST_LINE);
+        let mut lines: Vec<Option<SourceLine>> = places.iter().map(own).collect();
+        let mut later = places.iter().rev().find_map(own);
         for line in lines.iter_mut().rev() {
             later = line.take().or(later);
             line.clone_from(&later);
         }
-        let (mut sources, mut missing, mut files) = (Sources::default(), Vec::new(), HashMap::<_, FileId>::new());
+        let mut sources = Sources::default();
+        let mut missing = Vec::new();
+        let mut files = HashMap::<_, FileId>::new();
         for SourceLine { file, .. } in lines.iter().flatten() {
             files.entry(file).or_insert_with(|| {
                 let text = self
@@ -56,7 +59,8 @@ impl Ptx {
                         String::new()
                     });
                 // A file that is missing, or has been cut since, still has its lines.
-                let last = lines.iter().flatten().filter(|it| it.file == *file).map(|it| it.line).max().unwrap_or(0);
+                let last =
+                    lines.iter().flatten().filter(|line| line.file == *file).map(|line| line.line).max().unwrap_or(0);
                 let blanks = "\n".repeat(last.saturating_sub(text.matches('\n').count()));
                 sources.add(&**file, &(text + &blanks))
             });
@@ -65,7 +69,7 @@ impl Ptx {
             sources.add(&self.name, &self.text);
         }
         let spans = lines.iter().zip(places).map(|(line, place)| match line {
-            Some(it) => sources.rest_of_line(files[&it.file], it.line, it.column),
+            Some(source) => sources.rest_of_line(files[&source.file], source.line, source.column),
             None => sources.rest_of_line(FileId::default(), place.line, 0),
         });
         Located { spans: spans.collect(), sources, missing }

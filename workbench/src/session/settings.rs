@@ -1,16 +1,17 @@
 //! `:set` and `:unset`.
 
-use heddle_calculus::Code;
-use heddle_compiler::{Reduction, Strategy};
+use heddle_calculus::{CheckOptions, Code};
+use heddle_compiler::{LowerOptions, Reduction, Strategy};
 use heddle_gpu_sim::Machine;
 use heddle_interpreter::{Limits, Schedule, Standard, VARIANTS, Variant, combined};
 
 use super::commands::misuse;
-use super::{Done, Repl, ReplOptions, usage};
+use super::reply::Caller;
+use super::{Done, Session, usage};
+use crate::environment::Environment;
 use crate::failure::Failure;
-use crate::request::Reading;
+use crate::request::{DEFAULT_MACHINE, Reading};
 use crate::{schedule, values};
-use heddle_compiler::LowerOptions as Lowering;
 
 pub const FORMS: &str = "
   :set NAME=VALUE         a `const` or a `type`; WARP=2 changes the warp size
@@ -34,48 +35,33 @@ pub struct Settings {
     pub is_untyped: bool,
     pub variant: &'static dyn Variant,
     pub is_on_simulator: bool,
-    pub lowering: Lowering,
+    pub lowering: LowerOptions,
     pub limits: Limits,
     schedule: String,
     seed: u64,
+    pub environment: Environment,
 }
 
 /// What may follow `:set`, or else the name of a setting.
-pub fn words(setting: Option<&str>) -> Vec<String> {
-    let words = match setting {
-        None => vec![
-            "machine ",
-            "schedule ",
-            "seed ",
-            "without ",
-            "untyped",
-            "variant ",
-            "on ",
-            "strategy ",
-            "reduction ",
-            "max-steps ",
-            "WARP=",
-        ],
+pub fn words(setting: Option<&str>) -> Vec<&'static str> {
+    match setting {
+        None => "machine ,schedule ,seed ,without ,untyped,variant ,on ,strategy ,reduction ,max-steps ,WARP="
+            .split(',')
+            .collect(),
         Some("machine") => Machine::names().collect(),
         Some("schedule") => vec!["lockstep", "sequential", "random"],
         Some("without") => values::droppable().into_iter().map(Code::name).collect(),
-        Some("variant") => VARIANTS.iter().map(|it| it.name()).collect(),
+        Some("variant") => VARIANTS.iter().map(|variant| variant.name()).collect(),
         Some("on") => vec!["interp", "sim"],
-        Some("strategy") => Strategy::ALL.iter().map(|it| it.name()).collect(),
-        Some("reduction") => Reduction::ALL.iter().map(|it| it.name()).collect(),
+        Some("strategy") => Strategy::ALL.iter().map(|strategy| strategy.name()).collect(),
+        Some("reduction") => Reduction::ALL.iter().map(|reduction| reduction.name()).collect(),
         Some(_) => Vec::new(),
-    };
-    words.into_iter().map(str::to_owned).collect()
+    }
 }
 
 impl Settings {
-    pub fn new(options: &ReplOptions) -> Result<Self, Failure> {
-        let (reading, (machine, of_program)) = (
-            options.reading.clone().request(),
-            options.reading.clone().request().resolve(&crate::workers::environment())?,
-        );
-        let (variant, limits, schedule) =
-            (combined(&options.variants), crate::workers::environment().default_limits(), "lockstep".to_owned());
+    pub fn new(reading: Reading, variant: &'static dyn Variant, environment: Environment) -> Result<Self, Failure> {
+        let (machine, of_program) = reading.resolve(&environment)?;
         Ok(Self {
             reading,
             machine,
@@ -83,15 +69,16 @@ impl Settings {
             is_untyped: false,
             variant,
             is_on_simulator: false,
-            lowering: Lowering::default(),
-            limits,
-            schedule,
+            lowering: LowerOptions::default(),
+            limits: environment.default_limits(),
+            schedule: "lockstep".to_owned(),
             seed: 0,
+            environment,
         })
     }
 
     pub fn schedule(&self) -> Result<Box<dyn Schedule>, Failure> {
-        schedule::named(&self.schedule, self.seed, &crate::workers::environment())
+        schedule::named(&self.schedule, self.seed, &self.environment)
     }
 
     /// The options that give `heddle run` this machine.
@@ -100,13 +87,13 @@ impl Settings {
         let quoted = shlex::try_quote(machine).ok().filter(|_| machine.contains(' ')).unwrap_or(machine.into());
         let of_machine = self.reading.settings.iter().filter(|binding| !self.of_program.overrides.contains(binding));
         let constants = of_machine.map(|(name, value)| format!("--set {name}={value}"));
-        (machine != "h100").then(|| format!("--machine {quoted}")).into_iter().chain(constants).collect()
+        (machine != DEFAULT_MACHINE).then(|| format!("--machine {quoted}")).into_iter().chain(constants).collect()
     }
 
     /// Those that give it this order of threads.
     pub fn options_of_order(&self) -> Vec<String> {
         if self.is_on_simulator {
-            let Lowering { strategy, reduction, .. } = self.lowering;
+            let LowerOptions { strategy, reduction, .. } = self.lowering;
             let strategy = (strategy != Strategy::default()).then(|| format!("--strategy {strategy}"));
             let reduction = (reduction != Reduction::default()).then(|| format!("--reduction {reduction}"));
             return ["--on sim".to_owned()].into_iter().chain(strategy).chain(reduction).collect();
@@ -117,8 +104,8 @@ impl Settings {
     }
 
     fn change(&mut self, setting: &str) -> Done {
-        let (name, value) =
-            setting.split_once(char::is_whitespace).map_or((setting, ""), |(name, value)| (name, value.trim()));
+        let (name, value) = setting.split_once(char::is_whitespace).unwrap_or((setting, ""));
+        let value = value.trim();
         let bad = |cause: String| usage(format!("`:set {setting}`: {cause}"));
         match (name, value) {
             ("untyped", "") => self.is_untyped = true,
@@ -127,7 +114,7 @@ impl Settings {
             ("seed", _) => self.seed = value.parse().map_err(|_| bad("expected a whole number".to_owned()))?,
             ("without", _) => {
                 let premise = values::premise(value).map_err(bad)?;
-                self.reading.without.retain(|it| *it != premise);
+                self.reading.without.retain(|other| *other != premise);
                 self.reading.without.push(premise);
             }
             ("variant", "standard") => self.variant = &Standard,
@@ -148,7 +135,7 @@ impl Settings {
     }
 
     pub fn resolve(&mut self) -> Done {
-        (self.machine, self.of_program) = self.reading.resolve(&crate::workers::environment())?;
+        (self.machine, self.of_program) = self.reading.resolve(&self.environment)?;
         Ok(())
     }
 
@@ -164,53 +151,59 @@ impl Settings {
             format!("max-steps {}", self.limits.steps),
         ];
         lines.extend(self.reading.settings.iter().map(|(name, value)| format!("{name}={value}")));
-        lines.extend(self.reading.without.iter().map(|it| format!("without {}", it.name())));
-        lines.extend(self.is_untyped.then(|| "untyped".to_owned()));
+        lines.extend(self.reading.without.iter().map(|premise| format!("without {}", premise.name())));
+        if self.is_untyped {
+            lines.push("untyped".to_owned());
+        }
         lines
     }
 }
 
-impl Repl<'_> {
-    pub(super) fn set(&mut self, setting: &str) -> Done {
+impl Session {
+    pub(super) fn set(&mut self, setting: &str, caller: &mut Caller<'_>) -> Done {
         if setting.is_empty() {
-            self.settings.lines().iter().for_each(|line| self.output.line(line));
+            caller.say(self.settings.lines().join("\n"));
             return Ok(());
         }
         let mut changed = self.settings.clone();
         changed.change(setting)?;
-        for binding in changed.of_program.overrides.iter().filter(|it| !self.settings.of_program.overrides.contains(it))
-        {
-            if self.session.definitions().all(|(name, _)| name != binding.0) {
-                return Err(usage(format!("there is no `const` or `type` named `{}`", binding.0)));
+        let is_new = |binding: &&(String, String)| !self.settings.of_program.overrides.contains(binding);
+        for (name, _) in changed.of_program.overrides.iter().filter(is_new) {
+            if !self.is_defined(name) {
+                return Err(usage(format!("there is no `const` or `type` named `{name}`")));
             }
-            let program =
-                self.session.program(&mut self.sources, &changed.of_program, std::slice::from_ref(&binding.0));
-            let options = heddle_calculus::CheckOptions::without(&changed.reading.without);
-            program.and_then(|it| it.check(&options)).map_err(|it| self.failure(&it))?;
+            let program = self.context.program(&mut self.sources, &changed.of_program, std::slice::from_ref(name));
+            let options = CheckOptions::without(&changed.reading.without);
+            program.and_then(|program| program.check(&options)).map_err(|error| self.failure(&error))?;
         }
-        (self.settings, self.explored) = (changed, None);
+        self.settings = changed;
+        self.explored = None;
         Ok(())
     }
 
-    pub(super) fn unset(&mut self, setting: &str) -> Done {
+    pub(super) fn unset(&mut self, setting: &str, caller: &mut Caller<'_>) -> Done {
         let name = setting.trim_start_matches("without ").trim_start_matches("variant ").trim().trim_end_matches('=');
-        let defaults = Settings::new(&ReplOptions::default())?.lines();
+        let defaults = Settings::new(Reading::default(), &Standard, self.settings.environment.clone())?.lines();
         if let Some(default) = defaults.iter().find(|line| line.split(' ').next() == Some(name)) {
-            return self.set(default);
+            return self.set(default, caller);
         }
         let mut changed = self.settings.clone();
-        changed.reading.settings.retain(|(it, _)| it != name);
-        changed.reading.without.retain(|it| it.name() != name);
+        changed.reading.settings.retain(|(constant, _)| constant != name);
+        changed.reading.without.retain(|premise| premise.name() != name);
         let is_kept = |part: &&dyn Variant| part.name() != name && self.settings.variant.name().contains(part.name());
         changed.variant = combined(&VARIANTS.iter().copied().filter(is_kept).collect::<Vec<_>>());
         changed.is_untyped &= name != "untyped";
         if changed.lines() == self.settings.lines() {
-            return Err(if name.contains(' ') {
-                misuse("unset")
-            } else {
+            let is_one_word = !name.contains(' ');
+            return Err(if is_one_word {
                 usage(format!("`{name}` is not set; `:set` shows what is"))
+            } else {
+                misuse("unset")
             });
         }
-        changed.resolve().map(|()| (self.settings, self.explored) = (changed, None))
+        changed.resolve()?;
+        self.settings = changed;
+        self.explored = None;
+        Ok(())
     }
 }

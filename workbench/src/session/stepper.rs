@@ -89,15 +89,18 @@ impl Run<'_> {
 
     /// Has an enabled actor step. If it is not the one that was to, what was to follow is forgotten.
     pub fn step(&mut self, actor: Actor) -> (Step, Effects) {
-        let (position, mut effects) = (self.position(), Effects::default());
+        let position = self.position();
         if self.actors.get(position) != Some(&actor) {
             self.actors.truncate(position);
             self.actors.push(actor);
             self.spans.truncate(position);
             self.checkpoints.truncate(position / CHECKPOINT_EVERY + 1);
         }
+        let mut effects = Effects::default();
         let step = self.state.step(actor, &mut effects).expect("the actor is enabled");
-        self.spans.extend((self.spans.len() == position).then_some(step.span));
+        if self.spans.len() == position {
+            self.spans.push(step.span);
+        }
         if position + 1 == self.checkpoints.len() * CHECKPOINT_EVERY {
             self.checkpoints.push(self.state.clone());
         }

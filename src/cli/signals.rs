@@ -7,16 +7,16 @@ mod platform {
     use std::ffi::c_int;
     use std::sync::OnceLock;
 
-    use crate::data::Temporary;
+    use heddle::data::Temporary;
     use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
     use signal_hook::iterator::Signals;
     use signal_hook::low_level::emulate_default_handler;
 
-    static ON_CTRL_C: OnceLock<fn()> = OnceLock::new();
+    static ON_CTRL_C: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
 
     /// Has Ctrl-C call `action`, and no longer end the command.
-    pub fn on_ctrl_c(action: fn()) {
-        _ = ON_CTRL_C.set(action);
+    pub fn on_ctrl_c(action: impl Fn() + Send + Sync + 'static) {
+        _ = ON_CTRL_C.set(Box::new(action));
     }
 
     /// Whether the caller asked for the signal to be ignored, as `nohup` does. Only Linux tells.
@@ -38,10 +38,12 @@ mod platform {
     /// Where the system refuses a thread, signals keep their usual meaning.
     pub fn watch() {
         let Ok(mut signals) = Signals::new([0; 0]) else { return };
-        let (handle, thread) = (signals.handle(), std::thread::Builder::new().stack_size(256 << 10));
+        let handle = signals.handle();
+        let thread = std::thread::Builder::new().stack_size(256 << 10);
         if thread.spawn(move || signals.forever().for_each(react)).is_ok() {
             let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-            for signal in [SIGINT, SIGTERM, SIGHUP, SIGXFSZ].into_iter().filter(|&it| !is_ignored(it, &status)) {
+            for signal in [SIGINT, SIGTERM, SIGHUP, SIGXFSZ].into_iter().filter(|&signal| !is_ignored(signal, &status))
+            {
                 _ = handle.add_signal(signal);
             }
         }
@@ -50,7 +52,7 @@ mod platform {
 
 #[cfg(not(unix))]
 mod platform {
-    pub fn on_ctrl_c(action: fn()) {
+    pub fn on_ctrl_c(action: impl Fn() + Send + Sync + 'static) {
         _ = ctrlc::set_handler(action);
     }
 

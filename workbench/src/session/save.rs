@@ -3,17 +3,18 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use crate::data;
-use heddle_calculus::{CheckOptions, Determinism, FileId, History, Program, Script, Session, Sources};
+use heddle_calculus::{CheckOptions, Determinism, FileId, History, Program, Script, Sources};
 use heddle_compiler::Lowered;
 use heddle_interpreter::{Standard, Variant};
 
 use super::files::path_of;
+use super::reply::Caller;
 use super::settings::Settings;
-use super::{Done, Repl};
+use super::{Context, Done, Session};
+use crate::data;
 use crate::failure::Failure;
 use crate::ledger::Ledger;
-use crate::source_files::identity;
+use crate::source_files::{LONGEST_TEXT, identity, read_text_in};
 
 /// The first line of a saved file, and the start of the line that gives its options.
 const SAVED: &str = "// Saved from the Heddle REPL.";
@@ -60,13 +61,13 @@ impl Saving {
         }
     }
 
-    /// Notes a file that has been loaded. Its `text` is `root` among the sources, and `session` has its definitions.
-    pub fn note_loaded(&mut self, path: &Path, text: String, (sources, root): (&Sources, FileId), session: &Session) {
+    /// Notes a file that has been loaded. Its `text` is `root` among the sources, and `loaded` has its definitions.
+    pub fn note_loaded(&mut self, path: &Path, text: String, (sources, root): (&Sources, FileId), loaded: &Context) {
         if !text.starts_with(SAVED) {
             return;
         }
         let mut between = sources.text(root).to_owned();
-        let mut spans: Vec<_> = session.definitions().map(|(_, span)| span).filter(|span| span.file == root).collect();
+        let mut spans: Vec<_> = loaded.definitions().map(|(_, span)| span).filter(|span| span.file == root).collect();
         spans.sort();
         spans.iter().rev().for_each(|span| between.replace_range(span.range(), "\n"));
         let lines = between
@@ -80,34 +81,33 @@ impl Saving {
 
     /// Refuses a file that holds what the session has not seen.
     fn check_replaceable(&self, path: &Path, new: &str) -> Done {
-        let old = path.is_file().then(|| crate::workers::environment().read_source(path).ok());
-        let cause = match (old, self.known.get(&identity(path))) {
-            (None, _) => return Ok(()),
-            (Some(Some(old)), known)
-                if old.is_empty() || old == new || known.is_some_and(|known| known.text == old) =>
-            {
-                return Ok(());
-            }
-            (_, Some(_)) => "it has changed since this session read or wrote it",
-            (Some(Some(old)), None) if old.starts_with(SAVED) => "this session has neither saved nor loaded it",
-            (_, None) => "it was not written by `:save`",
+        if !path.is_file() {
+            return Ok(());
+        }
+        let known = self.known.get(&identity(path)).map(|known| &known.text);
+        let cause = match read_text_in(Path::new(""), path, LONGEST_TEXT) {
+            Ok(old) if old.is_empty() || old == new || known == Some(&old) => return Ok(()),
+            _ if known.is_some() => "it has changed since this session read or wrote it",
+            Ok(old) if old.starts_with(SAVED) => "this session has neither saved nor loaded it",
+            _ => "it was not written by `:save`",
         };
         Err(Failure::in_file("output", path, None, format!("{cause}, so it is left as it is; choose another name")))
     }
 }
 
-impl Repl<'_> {
-    pub(super) fn save(&mut self, path: &str) -> Done {
-        let path = &path_of(path);
-        let mut ledger = Ledger::new("session", &crate::workers::environment());
+impl Session {
+    pub(super) fn save(&mut self, path: &str, caller: &mut Caller<'_>) -> Done {
+        let environment = &self.settings.environment;
+        let mut ledger = Ledger::new("session", environment);
         ledger.reads(&self.files.inputs)?;
-        ledger.reads(crate::workers::environment().machine_file(&self.settings.reading.machine))?;
-        ledger.writes(path)?;
+        ledger.reads(environment.machine_file(&self.settings.reading.machine))?;
+        ledger.writes(&path_of(path))?;
+        let path = &environment.locate(path_of(path));
 
-        let (check, is_untyped) = (self.options(false), self.settings.is_untyped);
-        let is_sound = |program: &Program| is_untyped || program.check(&check).is_ok();
+        let check = self.check_options();
+        let is_sound = |program: &Program| self.settings.is_untyped || program.check(&check).is_ok();
         let script =
-            self.saving.history.script(&mut self.sources, (&self.session, &self.settings.of_program), is_sound);
+            self.saving.history.script(&mut self.sources, (&self.context, &self.settings.of_program), is_sound);
         let (options, problem) = self.options_of(&script);
         let header = if options.is_empty() { String::new() } else { format!("{OPTIONS}`{options}`.\n") };
         let remarks = self.saving.known.get(&identity(path)).map(|known| known.remarks.clone()).unwrap_or_default();
@@ -128,7 +128,7 @@ impl Repl<'_> {
         if let Some(code) = problem {
             line += &format!("; as a whole it fails with {code}, which `heddle check {}` shows", path.display());
         }
-        self.output.line(line);
+        caller.say(line);
         if script.warps.len() > 1 {
             let sizes = script.warps.iter().map(u32::to_string).collect::<Vec<_>>().join(" and ");
             let cause = format!("its statements rest on warps of {sizes} lanes, so no one run gives their values");

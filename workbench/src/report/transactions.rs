@@ -32,7 +32,7 @@ pub struct Kind {
 pub type Lanes = [Option<u64>];
 
 pub fn addresses(cells: &[Option<Touched>]) -> Vec<Option<u64>> {
-    cells.iter().map(|cell| cell.and_then(|it| it.address)).collect()
+    cells.iter().map(|cell| cell.and_then(|cell| cell.address)).collect()
 }
 
 fn active(lanes: &Lanes) -> impl Iterator<Item = (usize, u64)> + Clone {
@@ -71,9 +71,11 @@ impl Kind {
             let crowds = gathered(lanes, |_, address| address).into_values().map(u64::count_ones);
             return (crowds.max().unwrap_or(0).into(), 1);
         }
-        let (cost, size) = (self.cost(machine, lanes), u64::from(self.bytes));
+        let cost = self.cost(machine, lanes);
+        let size = u64::from(self.bytes);
         let moved = |to: &dyn Fn(usize, u64) -> u64| {
-            let lanes: Vec<_> = lanes.iter().enumerate().map(|(lane, it)| it.map(|old| to(lane, old))).collect();
+            let lanes: Vec<_> =
+                lanes.iter().enumerate().map(|(lane, address)| address.map(|old| to(lane, old))).collect();
             self.cost(machine, &lanes).passes
         };
         let fewest = match self.space {
@@ -83,7 +85,7 @@ impl Kind {
             Space::Local => moved(&|lane, _| lane as u64 * size),
             Space::Global => {
                 let cells: Vec<_> = gathered(lanes, |_, address| address).into_keys().collect();
-                let packed = moved(&|_, old| cells.partition_point(|&it| it < old) as u64 * size);
+                let packed = moved(&|_, old| cells.partition_point(|&cell| cell < old) as u64 * size);
                 packed.min(moved(&|lane, _| lane as u64 * size))
             }
         };
@@ -129,7 +131,8 @@ impl Kind {
 
     /// Those of a request to shared memory.
     pub fn wavefronts(self, machine: &Machine, lanes: &Lanes) -> Vec<Pass> {
-        let (banks, words) = (machine.banks as usize, u64::from(self.bytes).div_ceil(WORD));
+        let banks = machine.banks as usize;
+        let words = u64::from(self.bytes).div_ceil(WORD);
         let in_groups = |size: usize| {
             let groups = (0..lanes.len().div_ceil(size)).map(|group| only(lanes, |lane| lane / size == group));
             let each = groups.flat_map(|group| match machine.banking {
@@ -152,7 +155,8 @@ impl Kind {
 }
 
 fn multicast(lanes: &Lanes, words: u64, banks: usize) -> Vec<Pass> {
-    let (mut passes, mut depths) = (Vec::new(), vec![0; banks]);
+    let mut passes = Vec::new();
+    let mut depths = vec![0; banks];
     for (first, mask) in gathered(lanes, |_, address| address / WORD) {
         for word in first..first + words {
             let depth = &mut depths[word as usize % banks];
@@ -170,7 +174,7 @@ fn one_broadcast(lanes: &Lanes, part: u64, banks: usize) -> Vec<Pass> {
     while let Some(&(_, broadcast)) = waiting.first() {
         let mut pass = Pass::new();
         waiting.retain(|&(lane, word)| {
-            let is_served = word == broadcast || pass.keys().all(|it| it % banks as u64 != word % banks as u64);
+            let is_served = word == broadcast || pass.keys().all(|served| served % banks as u64 != word % banks as u64);
             if is_served {
                 *pass.entry(word).or_default() |= 1 << lane;
             }
@@ -189,8 +193,8 @@ mod tests {
 
     fn cases() -> impl Strategy<Value = (Machine, Verb, u32, Vec<Option<u64>>)> {
         let machine = prop::sample::select(Machine::names().filter_map(Machine::built_in).collect::<Vec<_>>());
-        let (verb, bytes) =
-            (prop::sample::select(&[Verb::Load, Verb::Store][..]), prop::sample::select(&[1, 4, 8][..]));
+        let verb = prop::sample::select(&[Verb::Load, Verb::Store][..]);
+        let bytes = prop::sample::select(&[1, 4, 8][..]);
         let pattern =
             (0..3u64, 0..34u64, 1..4u64, prop_oneof![Just(1), 1..200u64], prop_oneof![Just(!0), any::<u32>()]);
         (machine, verb, bytes, pattern).prop_map(|(machine, verb, bytes, (start, stride, repeats, noise, mask))| {
@@ -209,13 +213,13 @@ mod tests {
             let cost = |space| kind(space).cost(&machine, &lanes);
             let transactions = kind(Space::Global).transactions(&machine, &lanes);
             prop_assert_eq!(transactions.len() as u64, cost(Space::Global).passes);
-            prop_assert_eq!(transactions.iter().map(|it| it.bytes).sum::<u64>(), cost(Space::Global).bytes);
+            prop_assert_eq!(transactions.iter().map(|transaction| transaction.bytes).sum::<u64>(), cost(Space::Global).bytes);
             let passes = kind(Space::Shared).wavefronts(&machine, &lanes);
             prop_assert_eq!(passes.len() as u64, cost(Space::Shared).passes);
             prop_assert_eq!(kind(Space::Constant).crowds(&machine, &lanes).len() as u64, cost(Space::Constant).passes);
             for (lane, address) in active(&lanes) {
                 let has = |mask: u64| mask >> lane & 1 == 1;
-                prop_assert!(transactions.iter().any(|it| has(it.lanes) && (it.start..it.start + it.bytes).contains(&address)));
+                prop_assert!(transactions.iter().any(|piece| has(piece.lanes) && (piece.start..piece.start + piece.bytes).contains(&address)));
                 prop_assert!(passes.iter().any(|pass| pass.get(&(address / WORD)).is_some_and(|&mask| has(mask))));
             }
         }

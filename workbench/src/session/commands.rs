@@ -1,9 +1,8 @@
 //! The table of commands, which drives their dispatch, their completion and `:help`.
 
-use heddle_calculus::{Code, typing_rules};
-use heddle_interpreter::reduction_rules;
-
-use super::{Done, Repl, settings, usage};
+use super::reply::Caller;
+use super::{Done, Session, settings, usage};
+use crate::failure::Failure;
 
 /// What a command's argument is completed from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,11 +17,11 @@ pub enum Completes {
 }
 
 pub struct Command {
-    pub name: &'static str,
-    /// An argument that is not in brackets must be given.
-    arguments: &'static str,
+    name: &'static str,
+    /// The name, a space and the arguments. An argument that is not in brackets must be given.
+    form: &'static str,
     pub completes: Completes,
-    action: for<'r, 'o> fn(&'r mut Repl<'o>, &str) -> Done,
+    action: fn(&mut Session, &str, &mut Caller<'_>) -> Done,
     summary: &'static str,
     example: &'static str,
 }
@@ -30,8 +29,8 @@ pub struct Command {
 macro_rules! commands {
     ($($title:literal { $($name:literal $arguments:literal $completes:ident $action:ident: $summary:literal, $example:literal;)* })*) => {
         const GROUPS: &[(&str, &[Command])] = &[$(($title, &[$(Command {
-            name: $name, arguments: $arguments, completes: Completes::$completes, summary: $summary, example: $example,
-            action: |repl, argument| repl.$action(argument),
+            name: $name, form: concat!($name, " ", $arguments).trim_ascii_end(), completes: Completes::$completes,
+            action: Session::$action, summary: $summary, example: $example,
         }),*])),*];
     };
 }
@@ -89,86 +88,77 @@ pub fn all() -> impl Iterator<Item = &'static Command> {
 const SHORT: [&str; 8] = ["load", "step", "back", "continue", "type", "reload", "help", "debug"];
 
 /// The command that a word names, or is the start of.
-pub fn find(word: &str) -> Result<&'static Command, String> {
+pub fn find(word: &str) -> Result<&'static Command, Failure> {
     let word = if word == "?" { "help" } else { word };
-    let word = SHORT.into_iter().find(|it| word.len() == 1 && it.starts_with(word)).unwrap_or(word);
-    match all().filter(|it| it.name.starts_with(word) && !word.is_empty()).collect::<Vec<_>>()[..] {
-        [] => Err(format!("there is no command `:{word}`; `:help` lists them")),
+    let word = SHORT.into_iter().find(|name| word.len() == 1 && name.starts_with(word)).unwrap_or(word);
+    match all().filter(|command| command.name.starts_with(word) && !word.is_empty()).collect::<Vec<_>>()[..] {
+        [] => Err(usage(format!("there is no command `:{word}`; `:help` lists them"))),
         [only] => Ok(only),
-        ref several => Err(format!(
-            "`:{word}` could be {}",
-            several.iter().map(|it| format!("`:{}`", it.name)).collect::<Vec<_>>().join(" or ")
-        )),
-    }
-}
-
-pub fn run(repl: &mut Repl<'_>, line: &str) -> Done {
-    let (word, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-    let (command, argument) = (find(word).map_err(usage)?, argument.trim());
-    let is_needed = command.arguments.ends_with(char::is_alphabetic);
-    if argument.is_empty() && is_needed || !argument.is_empty() && command.arguments.is_empty() {
-        return Err(command.misuse());
-    }
-    (command.action)(repl, argument)
-}
-
-impl Command {
-    fn synopsis(&self) -> String {
-        format!(":{} {}", self.name, self.arguments).trim_end().to_owned()
-    }
-
-    fn misuse(&self) -> crate::failure::Failure {
-        match self.arguments {
-            "" => usage(format!("`:{}` takes nothing after it", self.name)),
-            _ => usage(format!("write `{}`, as in `{}`", self.synopsis(), self.example)),
+        ref several => {
+            let names: Vec<_> = several.iter().map(|command| format!("`:{}`", command.name)).collect();
+            Err(usage(format!("`:{word}` could be {}", names.join(" or "))))
         }
     }
 }
 
 /// The error for a command's argument that has the wrong form.
-pub fn misuse(name: &str) -> crate::failure::Failure {
-    find(name).map_or_else(usage, Command::misuse)
-}
-
-impl Completes {
-    /// The words that do not depend on the session.
-    pub fn words(self) -> Vec<String> {
-        match self {
-            Self::Commands => {
-                all().map(|it| format!("{}{}", it.name, if it.arguments.is_empty() { "" } else { " " })).collect()
-            }
-            Self::Rules => typing_rules().into_iter().chain(reduction_rules()).map(|it| it.name.to_owned()).collect(),
-            Self::Codes => Code::ALL.iter().flat_map(|it| [it.id(), it.name()]).map(str::to_owned).collect(),
-            Self::Nothing | Self::Files | Self::Names | Self::Settings => Vec::new(),
+pub fn misuse(name: &str) -> Failure {
+    match find(name) {
+        Ok(command) if command.takes_argument() => {
+            usage(format!("write `:{}`, as in `{}`", command.form, command.example))
         }
+        Ok(command) => usage(format!("`:{}` takes nothing after it", command.name)),
+        Err(failure) => failure,
     }
 }
 
-impl Repl<'_> {
-    fn help(&mut self, name: &str) -> Done {
+impl Command {
+    fn takes_argument(&self) -> bool {
+        self.form != self.name
+    }
+
+    /// Its name, and a space if an argument may follow.
+    pub fn completion(&self) -> &'static str {
+        &self.form[..self.name.len() + usize::from(self.takes_argument())]
+    }
+}
+
+impl Session {
+    /// `line` is what follows the colon.
+    pub(super) fn obey(&mut self, line: &str, caller: &mut Caller<'_>) -> Done {
+        let (word, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let command = find(word)?;
+        let argument = argument.trim();
+        let needs_argument = command.takes_argument() && command.form.ends_with(char::is_alphabetic);
+        let is_misused = if argument.is_empty() { needs_argument } else { !command.takes_argument() };
+        if is_misused {
+            return Err(misuse(command.name));
+        }
+        (command.action)(self, argument, caller)
+    }
+
+    fn help(&mut self, name: &str, caller: &mut Caller<'_>) -> Done {
         if !name.is_empty() {
-            let command = find(name.trim_start_matches(':')).map_err(usage)?;
-            self.output.line(format!(
-                "{}\n  {}\n  for example, {}",
-                command.synopsis(),
-                command.summary,
-                command.example
-            ));
-            if command.completes == Completes::Settings {
-                self.output.line(settings::FORMS);
+            let Command { form, summary, example, completes, .. } = find(name.trim_start_matches(':'))?;
+            caller.say(format!(":{form}\n  {summary}\n  for example, {example}"));
+            if *completes == Completes::Settings {
+                caller.say(settings::FORMS);
             }
             return Ok(());
         }
-        self.output.line("Type a definition, a statement or an expression. The last value is `it`.");
+        caller.say("Type a definition, a statement or an expression. The last value is `it`.");
         for (title, commands) in GROUPS {
-            self.output.line(format!("\n{title}"));
-            commands.iter().for_each(|it| self.output.line(format!("  {:<30} {}", it.synopsis(), it.summary)));
+            caller.say(format!("\n{title}"));
+            for Command { form, summary, .. } in *commands {
+                caller.say(format!("  :{form:<29} {summary}"));
+            }
         }
-        self.output.line("\nA command may be shortened, as in :s, :b, :c and :t.\nWithout EXPR, one takes the last that was given, or `main()`.");
+        caller.say("\nA command may be shortened, as in :s, :b, :c and :t.");
+        caller.say("Without EXPR, one takes the last that was given, or `main()`.");
         Ok(())
     }
 
-    fn quit(&mut self, _: &str) -> Done {
+    fn quit(&mut self, _: &str, _: &mut Caller<'_>) -> Done {
         self.has_quit = true;
         Ok(())
     }
