@@ -11,13 +11,14 @@ mod temporary;
 mod write;
 
 pub use error::DataError;
+pub use raw::RawArray;
 pub use read::read;
 pub(crate) use write::json_tree;
 pub use write::{Json, write};
 // For the command alone.
 #[doc(hidden)]
 pub use {
-    raw::{RawArray, is_written_raw, write_raw},
+    raw::{is_written_raw, write_raw},
     read::{read_raw, read_within, split_name, without_comments},
     temporary::Temporary,
     write::{check_writable, destination, probe, write_atomically},
