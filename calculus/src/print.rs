@@ -253,7 +253,23 @@ impl<'p> Printer<'p> {
                 let filter = it.filter.as_ref().map_or(String::new(), |filter| format!(" if {}", self.term(filter)));
                 format!("[{element} for {} in {source}{filter}]", self.pattern(&it.pattern))
             }
-            _ => return (Precedence::Assign, self.statement(term)),
+            Form::Number(_) => unreachable!("no number is left untyped"),
+            Form::Lambda(_)
+            | Form::Store
+            | Form::Launch(_)
+            | Form::Sync(_)
+            | Form::Seq
+            | Form::Let { .. }
+            | Form::Assign { .. }
+            | Form::If(_)
+            | Form::While(_)
+            | Form::For { .. }
+            | Form::Break
+            | Form::Continue
+            | Form::Return
+            | Form::OnDevice(_)
+            | Form::Frame(_)
+            | Form::Resume { .. } => return (Precedence::Assign, self.statement(term)),
         };
         (Precedence::Postfix, text)
     }
@@ -328,7 +344,7 @@ impl<'p> Printer<'p> {
                 let done = done.as_ref().map_or(String::new(), |done| format!("after {done:.ELEMENTS_SHOWN$} "));
                 format!("{done}finish {} then {}", self.block(&operands[0]), self.term(rest))
             }
-            _ => unreachable!("`form` prints every other term, and no number is left untyped"),
+            _ => unreachable!("`form` prints every other term"),
         }
     }
 

@@ -42,7 +42,7 @@ impl Default for Target {
     }
 }
 
-/// A program with its names resolved, its sugar removed and its literals typed. It may still be ill-typed.
+/// A program with its names resolved, its sugar removed and its types inferred. It may still be ill-typed.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[allow(missing_docs)]
@@ -78,6 +78,39 @@ impl Program {
     /// The names of its kernels, in order.
     pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
         self.kernels.iter().map(|kernel| &*kernel.name)
+    }
+}
+
+/// An item that has a body, by its position among those of its kind.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Item {
+    Constant(usize),
+    Function(usize),
+    Kernel(usize),
+}
+
+impl Item {
+    /// All of them, in the order of the source.
+    pub fn all(program: &Program) -> impl Iterator<Item = Self> + use<> {
+        let constants = program.constants.iter().enumerate();
+        let constants = constants.filter_map(|(n, item)| Some((item.body.as_ref()?.term.span, Self::Constant(n))));
+        let functions = program.functions.iter().enumerate().map(|(n, item)| (item.span, Self::Function(n)));
+        let kernels = program.kernels.iter().enumerate().map(|(n, item)| (item.span, Self::Kernel(n)));
+        let mut items: Vec<_> = constants.chain(functions).chain(kernels).collect();
+        items.sort_by_key(|(span, _)| *span);
+        items.into_iter().map(|(_, item)| item)
+    }
+
+    pub fn body_mut(self, program: &mut Program) -> &mut Body {
+        match self {
+            Self::Constant(index) => program.constants[index].body.as_mut().expect("an item has a body"),
+            Self::Function(index) => &mut program.functions[index].body,
+            Self::Kernel(index) => &mut program.kernels[index].body,
+        }
+    }
+
+    pub fn scratch(self, program: &Program) -> &[Scratch] {
+        if let Self::Kernel(index) = self { &program.kernels[index].scratch } else { &[] }
     }
 }
 
@@ -164,20 +197,10 @@ impl Kernel {
 
 fn binder_of_scratch(pattern: &Pattern, value: &Term, index: usize) -> Option<Slot> {
     crate::deeper(|| match (pattern, &value.form) {
-        (Pattern::Bind(slot), Form::Scratch(it)) if *it == index => Some(*slot),
+        (Pattern::Bind(slot), Form::Scratch(own)) if *own == index => Some(*slot),
         (Pattern::Tuple(parts), Form::Tuple) => {
             parts.iter().zip(&value.operands).find_map(|(part, value)| binder_of_scratch(part, value, index))
         }
         _ => None,
     })
-}
-
-impl Body {
-    /// The name that a pattern binds, or `_` unless it is just a name.
-    pub fn name_of(&self, pattern: &Pattern) -> &str {
-        match pattern {
-            Pattern::Bind(slot) => &self.locals[slot.0].name,
-            _ => "_",
-        }
-    }
 }

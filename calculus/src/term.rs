@@ -108,6 +108,40 @@ pub enum Form {
     Resume { done: Option<Value>, rest: Box<Term> },
 }
 
+/// The terms inside a form, in the order of their evaluation, each borrowed by `$borrow`.
+macro_rules! inner_terms {
+    ($form:expr, $($borrow:tt)+) => {
+        match $form {
+            Form::If(branches) => {
+                let [then, otherwise] = $($borrow)+ **branches;
+                [Some(then), Some(otherwise)]
+            }
+            Form::Comprehension(parts) => [($($borrow)+ parts.filter).into(), Some($($borrow)+ parts.element)],
+            Form::Logic { right: inner, .. }
+            | Form::While(inner)
+            | Form::For { body: inner, .. }
+            | Form::OnDevice(inner)
+            | Form::Resume { rest: inner, .. } => [Some($($borrow)+ **inner), None],
+            Form::Number(_) | Form::Value(_) | Form::Var(_) | Form::Const(_) | Form::Id(_) | Form::Prim(_)
+            | Form::Assert | Form::Tuple | Form::Struct { .. } | Form::Field(_) | Form::Array(_) | Form::Builtin(_)
+            | Form::Dim | Form::Index | Form::Store | Form::Rmw(_) | Form::Alloc { .. } | Form::Scratch(_)
+            | Form::Upload(_) | Form::Download | Form::Copy | Form::Launch(_) | Form::Sync(_) | Form::Exchange(_)
+            | Form::Call | Form::Seq | Form::Let { .. } | Form::Assign { .. } | Form::Break | Form::Continue
+            | Form::Return | Form::Lambda(_) | Form::Frame(_) => [None, None],
+        }
+    };
+}
+
+impl Form {
+    fn inner(&self) -> impl Iterator<Item = &Term> {
+        inner_terms!(self, &).into_iter().flatten()
+    }
+
+    pub(crate) fn inner_mut(&mut self) -> impl Iterator<Item = &mut Term> {
+        inner_terms!(self, &mut).into_iter().flatten()
+    }
+}
+
 impl Term {
     /// A term from its parts, whose type is not yet known.
     pub fn new(span: Span, form: Form, operands: Vec<Self>) -> Self {
@@ -121,35 +155,12 @@ impl Term {
 
     /// The operands, and then the terms inside the form. A lambda's body is another function's, and is left out.
     pub fn children(&self) -> impl Iterator<Item = &Self> {
-        let (first, second) = match &self.form {
-            Form::If(branches) => (Some(&branches[0]), Some(&branches[1])),
-            Form::Comprehension(it) => (it.filter.as_ref(), Some(&it.element)),
-            Form::Logic { right: inner, .. }
-            | Form::While(inner)
-            | Form::For { body: inner, .. }
-            | Form::OnDevice(inner)
-            | Form::Resume { rest: inner, .. } => (Some(&**inner), None),
-            _ => (None, None),
-        };
-        self.operands.iter().chain(first).chain(second)
+        self.operands.iter().chain(self.form.inner())
     }
 
     /// The same terms as [`Self::children`], to change.
     pub fn children_mut(&mut self) -> impl Iterator<Item = &mut Self> {
-        let (first, second) = match &mut self.form {
-            Form::If(branches) => {
-                let [then, otherwise] = &mut **branches;
-                (Some(then), Some(otherwise))
-            }
-            Form::Comprehension(parts) => (parts.filter.as_mut(), Some(&mut parts.element)),
-            Form::Logic { right: inner, .. }
-            | Form::While(inner)
-            | Form::For { body: inner, .. }
-            | Form::OnDevice(inner)
-            | Form::Resume { rest: inner, .. } => (Some(&mut **inner), None),
-            _ => (None, None),
-        };
-        self.operands.iter_mut().chain(first).chain(second)
+        self.operands.iter_mut().chain(self.form.inner_mut())
     }
 
     /// This term and all below it, as [`Self::children`] counts them, in no set order.
@@ -272,7 +283,7 @@ impl Field {
     /// The type of this field of a `ty`.
     pub(crate) fn of_type<'t>(&self, ty: &'t Type) -> Option<&'t Type> {
         match ty {
-            Type::Struct(it) => self.position(Some(it), 0).map(|n| &it.fields[n].1),
+            Type::Struct(definition) => self.position(Some(definition), 0).map(|n| &definition.fields[n].1),
             Type::Tuple(parts) => self.position(None, parts.len()).map(|n| &parts[n]),
             _ => None,
         }
@@ -372,6 +383,21 @@ pub struct Body {
     pub term: Term,
 }
 
+impl Body {
+    /// The body that is just this term, with no variable.
+    pub(crate) fn of(term: Term) -> Self {
+        Self { locals: Vec::new(), params: Vec::new(), result: None, term }
+    }
+
+    /// The name that a pattern binds, or `_` unless it is just a name.
+    pub fn name_of(&self, pattern: &Pattern) -> &str {
+        match pattern {
+            Pattern::Bind(slot) => &self.locals[slot.0].name,
+            _ => "_",
+        }
+    }
+}
+
 /// A parameter.
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
@@ -421,6 +447,8 @@ pub struct Frame {
     pub locals: Vec<Local>,
     /// The values of the variables that the rest of the body uses.
     pub bindings: Vec<(Slot, Value)>,
+    /// The function's declared result type.
+    pub result: Option<Type>,
     pub body: Term,
 }
 

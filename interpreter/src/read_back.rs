@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use heddle_calculus::term::{Form, Frame, Pattern, Slot, Term};
+use heddle_calculus::term::{Body, Form, Frame, Pattern, Slot, Term};
 use heddle_calculus::{Array, ArrayBuilder, Printer, Scalar, Space, Value, ops};
 
 use crate::thread::{Activation, Focus, Layer, Thread};
@@ -188,7 +188,8 @@ fn frame(activation: &Activation<'_>, slots: &[Value], body: Term) -> Frame {
     let mut free = BTreeSet::new();
     free_variables(&body, &mut Vec::new(), &mut free);
     let bindings = free.into_iter().map(|slot| (slot, slots[slot.0].clone())).collect();
-    Frame { name: activation.name.to_owned(), locals: activation.body.locals.clone(), bindings, body }
+    let Body { locals, result, .. } = activation.body;
+    Frame { name: activation.name.to_owned(), locals: locals.clone(), bindings, result: result.clone(), body }
 }
 
 fn free_variables(term: &Term, bound: &mut Vec<Slot>, free: &mut BTreeSet<Slot>) {

@@ -176,7 +176,40 @@ impl Host {
             &Form::Alloc { permission, space, element } => self.allocate(space, permission, element, operands),
             Form::Upload(_) => self.moved(Space::Global, operands.first()?)?,
             Form::Download => self.moved(Space::Host, operands.first()?)?,
-            _ => return self.control(program, term, operands),
+            Form::Value(_)
+            | Form::Var(_)
+            | Form::Tuple
+            | Form::Let { .. }
+            | Form::Assign { .. }
+            | Form::Store
+            | Form::Assert
+            | Form::Copy
+            | Form::Launch(_)
+            | Form::If(_)
+            | Form::Logic { .. }
+            | Form::For { .. }
+            | Form::Break
+            | Form::Continue => return self.control(program, term, operands),
+            Form::Seq | Form::While(_) => unreachable!("`term` takes these"),
+            // The model's host has none of these.
+            Form::Number(_)
+            | Form::Const(_)
+            | Form::Lambda(_)
+            | Form::Id(_)
+            | Form::Struct { .. }
+            | Form::Field(_)
+            | Form::Builtin(_)
+            | Form::Index
+            | Form::Rmw(_)
+            | Form::Scratch(_)
+            | Form::Sync(_)
+            | Form::Exchange(_)
+            | Form::Call
+            | Form::Return
+            | Form::Comprehension(_)
+            | Form::OnDevice(_)
+            | Form::Frame(_)
+            | Form::Resume { .. } => return None,
         };
         Some(vec![leaf])
     }

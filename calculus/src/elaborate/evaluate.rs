@@ -148,7 +148,18 @@ impl Evaluator<'_, '_> {
             Form::Return => return Err(Exit::Return(operands.remove(0))),
             Form::Comprehension(parts) => self.comprehension(parts, &operands[0], frame)?,
             Form::OnDevice(body) => self.term(body, frame)?,
-            _ => {
+            Form::Number(_) | Form::Frame(_) | Form::Resume { .. } => unreachable!("a finished body has no such form"),
+            Form::Id(_)
+            | Form::Store
+            | Form::Rmw(_)
+            | Form::Alloc { .. }
+            | Form::Scratch(_)
+            | Form::Upload(_)
+            | Form::Download
+            | Form::Copy
+            | Form::Launch(_)
+            | Form::Sync(_)
+            | Form::Exchange(_) => {
                 let error = Diagnostic::new(Code::Pure, "a constant cannot use buffers, thread ids or launches");
                 return Err(error
                     .in_rule("T-Const")

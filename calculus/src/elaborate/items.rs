@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::names::{self, FunctionScope};
-use super::{Elaborated, Elaborator, Global, KernelHead, Lazy, evaluate, literals};
+use super::{Elaborated, Elaborator, Global, KernelHead, Lazy, evaluate};
+use crate::infer::literals;
 use crate::syntax::ast::{self, Expr, ItemKind, Name, TypeExpr};
-use crate::term::{Body, Form, Param, Pattern};
+use crate::term::{Body, Form, Param, Pattern, Scratch};
 use crate::{Code, Constant, Diagnostic, FileId, Function, Kernel, Program, Scalar, Signature, Target, Type, Value};
 
 pub fn machine_constants(target: Target) -> Vec<Constant> {
@@ -36,7 +37,7 @@ impl Elaborator<'_> {
             let Name { text: name, span } = item.name.clone();
             Function { name, span, signature: signature.done().clone(), body: Arc::unwrap_or_clone(body) }
         });
-        let mut program = Program {
+        let program = Program {
             target: self.target,
             structs: self.structs,
             constants: self.constants,
@@ -50,7 +51,6 @@ impl Elaborator<'_> {
             misfits: self.misfits,
             is_open: false,
         };
-        program.infer_types();
         Ok((program, self.mentions))
     }
 
@@ -228,6 +228,24 @@ impl Elaborator<'_> {
             let scratch = std::mem::take(&mut this.context.scratch);
             Ok(Kernel { name, span, threads, rank, scratch, body, imported: span.file != root })
         })
+    }
+}
+
+impl literals::Items for Elaborator<'_> {
+    fn type_of_function(&self, index: usize) -> Type {
+        Type::Function(self.signatures.results[index].done().clone())
+    }
+
+    fn type_of_constant(&self, index: usize) -> Type {
+        self.constants[index].ty.clone()
+    }
+
+    fn params_of_kernel(&self, index: usize) -> &[Type] {
+        &self.kernels.results[index].done().params
+    }
+
+    fn scratch(&self) -> &[Scratch] {
+        &self.context.scratch
     }
 }
 

@@ -1,5 +1,5 @@
 //! From the surface to the core: names are resolved, sugar is removed, constants are evaluated and
-//! literals are given their types.
+//! types are inferred.
 //!
 //! Items may come in any order, and a type's extent may call a function, so each item is elaborated
 //! when it is first needed.
@@ -13,14 +13,12 @@ mod history;
 mod input;
 mod items;
 mod library;
-mod literals;
 mod load;
 mod names;
 mod reach;
 mod session;
 mod sugar;
 mod types;
-mod unify;
 mod versions;
 
 use std::collections::{BTreeSet, HashMap};
@@ -50,7 +48,9 @@ impl Program {
         let items = load::items(sources, root, loader)?;
         let items: Vec<_> = items.iter().collect();
         let overrides = load::overrides(sources, &items, settings)?;
-        Elaborator::new(&items, &overrides, settings.target)?.program(root).map(|(program, _)| program)
+        let (mut program, _) = Elaborator::new(&items, &overrides, settings.target)?.program(root)?;
+        program.infer_types();
+        Ok(program)
     }
 
     /// The items of these modules of the standard library, as in `std/sort`, with those that they use.

@@ -220,8 +220,8 @@ impl Session {
         if !functions.is_empty() {
             program.functions.extend(functions);
             (program.main, program.is_open) = (Some(program.functions.len() - 1), true);
-            program.infer_types();
         }
+        program.infer_types();
         let own = phrases.iter().map(|phrase| phrase.block.span);
         let reach = Reach::new(sources, reached, own, (mentions, &overrides), settings.target);
         Ok((program, reach, set.pop().unwrap_or_default()))

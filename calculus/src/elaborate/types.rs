@@ -36,7 +36,8 @@ impl Elaborator<'_> {
                 let definition =
                     Arc::new(StructType { name: name.text.clone(), fields: fields.collect::<Elaborated<_>>()? });
                 this.structs.push(definition.clone());
-                Type::Struct(definition).within_limit(name.span)
+                let ty = Type::Struct(definition);
+                ty.within_limit(name.span).map(|()| ty)
             },
         )
     }
@@ -78,7 +79,7 @@ impl Elaborator<'_> {
                 }
             })
         })?;
-        ty.within_limit(written.span)
+        ty.within_limit(written.span).map(|()| ty)
     }
 
     pub(super) fn cell_type(&mut self, written: &TypeExpr) -> Elaborated<ScalarType> {

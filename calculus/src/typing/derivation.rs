@@ -89,7 +89,7 @@ impl Recorder {
         }
     }
 
-    pub fn finish(self) -> Option<Derivation> {
-        self.finished?.pop()
+    pub fn finish(&mut self) -> Option<Derivation> {
+        self.finished.as_mut()?.pop()
     }
 }

@@ -17,9 +17,10 @@ pub use running::StateTyping;
 pub use variables::VariableTypes;
 
 use crate::disjoint::SMT_PRELUDE;
+use crate::infer::forms;
 use crate::kernel::{self, Purpose};
-use crate::{Code, Diagnostic, Program, RuleText, Type};
-use judge::{Item, Judge};
+use crate::{Code, Diagnostic, Item, Program, RuleText, Type};
+use derivation::Recorder;
 
 /// How to check a program.
 #[derive(Clone, Debug, Default)]
@@ -86,16 +87,18 @@ impl Program {
         if let Some(misfit) = self.misfits.first() {
             return Err(misfit.clone());
         }
-        let mut judge = Judge::new(self, options);
-        let mut rules = Vec::new();
-        for item in Item::all(self) {
-            rules.append(&mut judge.item(item, None)?.rules);
-        }
-        let places = places::check(self, &judge.regions)?;
+        let mut findings = judge::program(self, options)?;
+        let mut rules = std::mem::take(&mut findings.recorder.rules);
+        let places = places::check(self, &findings.regions)?;
+        let main = self.main.map(|main| &self.functions[main].body);
+        let result = main.map(|main| forms::result_type(main.result.as_ref(), &main.term));
         let mut derivations = Vec::new();
         // A derivation names each item's place, which is known only once every item has been judged.
         for item in Item::all(self).filter(|_| options.derive) {
-            derivations.extend(judge.item(item, Some(places.items[judge.regions.of_item(item)]))?.finish());
+            let place = places.items[findings.regions.of_item(item)];
+            findings.recorder = Recorder::new(true);
+            judge::item(self, options, &mut findings, item, place)?;
+            derivations.extend(findings.recorder.finish());
         }
         let (mut kernels, mut to_compile, mut levels) = (Vec::new(), Vec::new(), Vec::new());
         let mut obligations = if options.derive { SMT_PRELUDE.to_owned() } else { String::new() };
@@ -122,7 +125,7 @@ impl Program {
             to_compile.push(kernel::specialise(self, source, Purpose::Compiling)?);
         }
         let determinism = determinism::classify(self, &kernels, &places);
-        Ok(Checked { determinism, kernels, derivations, obligations, rules, result: judge.result, levels, to_compile })
+        Ok(Checked { determinism, kernels, derivations, obligations, rules, result, levels, to_compile })
     }
 }
 

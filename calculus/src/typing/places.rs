@@ -8,8 +8,7 @@ use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, EdgeRef, Walker};
 
-use super::judge::Item;
-use crate::{Code, Diagnostic, Program, Span};
+use crate::{Code, Diagnostic, Item, Program, Span};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Place {

@@ -4,10 +4,13 @@
 use std::sync::Arc;
 
 use super::CheckOptions;
-use super::judge::{Item, Judge, Judged, expected};
+use super::derivation::Recorder;
+use super::judge::{self, Binding, Findings, Judge, Judged, expected};
 use super::places::{Regions, Requirement};
-use crate::term::{Form, Pattern, Term};
-use crate::{Builtin, Closure, Code, Diagnostic, Extents, Program, Span, Type, Value};
+use crate::infer::annotate;
+use crate::infer::forms::{Environment, type_of_value};
+use crate::term::{Body, Form, Frame, Local, Pattern, Slot, Term};
+use crate::{Builtin, Code, Diagnostic, Item, Program, Span, Type, Value};
 
 /// Gives types to the terms that the states of one program read back as.
 ///
@@ -22,79 +25,125 @@ pub struct StateTyping<'p> {
 impl<'p> StateTyping<'p> {
     /// Fails if an item of the program has no type.
     pub fn new(program: &'p Program, options: &'p CheckOptions) -> Result<Self, Diagnostic> {
-        let mut judge = Judge::new(program, options);
-        Item::all(program).try_for_each(|item| judge.item(item, None).map(drop))?;
-        Ok(Self { program, options, regions: judge.regions })
+        Ok(Self { program, options, regions: judge::program(program, options)?.regions })
     }
 
     /// The type of the host's term, or of the term of a thread of the kernel at this position, and the rules applied.
-    pub fn judge(&self, term: &Term, kernel: Option<usize>) -> Result<(Type, Vec<&'static str>), Diagnostic> {
-        let mut judge = Judge::new(self.program, self.options);
-        judge.regions = self.regions.clone();
-        judge.scratch = kernel.map_or(&[], |kernel| &self.program.kernels[kernel].scratch);
-        let root = judge.regions.add();
-        let (ty, recorder) = judge.until_stable(false, |judge| {
-            (judge.region, judge.frames) = (root, Some(0));
-            judge.enter(root, &[], None);
-            judge.leave(term)
-        })?;
+    ///
+    /// The term's types are inferred afresh from its values, and then checked as a program's are.
+    pub fn judge(&self, mut term: Term, kernel: Option<usize>) -> Result<(Type, Vec<&'static str>), Diagnostic> {
+        let program = self.program;
+        let scratch = kernel.map_or(&[][..], |kernel| &program.kernels[kernel].scratch);
+        Renaming { locals: &mut Vec::new(), current: Vec::new() }.term(&mut term);
+        let mut body = Body::of(term);
+        annotate::body(program, scratch, &mut body, &[]);
+
+        let mut findings = Findings { regions: self.regions.clone(), recorder: Recorder::new(false) };
+        let root = findings.regions.add();
+        let mut judge = Judge::new(Environment { program, locals: &[], scratch }, self.options, &mut findings, root);
+        judge.is_running = true;
+        judge.body(&body, Vec::new())?;
+
+        let Findings { regions, recorder } = findings;
         let own = kernel.map_or((Requirement::Device, "the host"), |_| (Requirement::Host, "a kernel"));
-        let on_device = (root + 1..judge.regions.all.len()).map(|it| (it, (Requirement::Impure, "`on device`")));
+        let on_device = (root + 1..regions.all.len()).map(|region| (region, (Requirement::Impure, "`on device`")));
         for (region, (forbidden, who)) in [(root, own)].into_iter().chain(on_device) {
-            if let Some(need) = judge.regions.reached(region, forbidden) {
+            if let Some(need) = regions.reached(region, forbidden) {
                 let failure = Diagnostic::new(need.code, format!("{who} cannot {}", need.what));
                 return Err(failure.at(need.span).in_rule(need.rule));
             }
         }
-        Ok((ty, recorder.rules))
+        Ok((body.term.ty, recorder.rules))
     }
 }
 
-impl<'p> Judge<'p> {
-    /// A value's most exact type. An empty array holds `!`.
-    pub(super) fn value(&mut self, value: &Value, span: Span) -> Judged {
-        Ok(match value {
-            Value::Unit => Type::unit(),
-            Value::Scalar(scalar) => Type::Scalar(scalar.ty()),
-            Value::Buffer(buffer) => Type::Buffer(buffer.ty()),
-            Value::Tuple(parts) => Type::Tuple(parts.iter().map(|it| self.value(it, span)).collect::<Judged<_>>()?),
-            Value::Struct(it) => {
-                for (field, (_, declared)) in it.fields.iter().zip(&it.ty.fields) {
-                    self.value(field, span).and_then(|ty| self.passes(&ty, declared, span))?;
+/// Gives each binder of a state a slot of its own, as in a program. A loop in progress has its body twice, once in the
+/// present iteration and once for the later ones, and a variable may have a different type in each.
+struct Renaming<'f> {
+    locals: &'f mut Vec<Local>,
+    /// For each slot that has been bound, the one that its latest binder has now.
+    current: Vec<Option<Slot>>,
+}
+
+impl Renaming<'_> {
+    fn frame(frame: &mut Frame) {
+        let mut renaming = Renaming { current: vec![None; frame.locals.len()], locals: &mut frame.locals };
+        frame.bindings.iter_mut().for_each(|(slot, _)| renaming.binder(slot));
+        renaming.term(&mut frame.body);
+    }
+
+    fn term(&mut self, term: &mut Term) {
+        crate::deeper(|| {
+            term.operands.iter_mut().for_each(|operand| self.term(operand));
+            let renamed = |slot: Slot| self.current[slot.0].unwrap_or(slot);
+            match &mut term.form {
+                Form::Var(slot) | Form::Assign { slot, .. } => *slot = renamed(*slot),
+                Form::Lambda(lambda) => {
+                    Arc::make_mut(lambda).captures.iter_mut().for_each(|(outer, _)| *outer = renamed(*outer));
                 }
-                Type::Struct(it.ty.clone())
+                Form::Let { pattern, .. } => self.pattern(pattern),
+                Form::Comprehension(parts) => self.pattern(&mut parts.pattern),
+                Form::For { counter, .. } => self.binder(counter),
+                Form::Frame(frame) => Self::frame(frame),
+                _ => {}
+            }
+            term.form.inner_mut().for_each(|inner| self.term(inner));
+        });
+    }
+
+    fn pattern(&mut self, pattern: &mut Pattern) {
+        match pattern {
+            Pattern::Bind(slot) => self.binder(slot),
+            Pattern::Ignore => {}
+            Pattern::Tuple(parts) => parts.iter_mut().for_each(|part| self.pattern(part)),
+        }
+    }
+
+    fn binder(&mut self, slot: &mut Slot) {
+        let current = &mut self.current[slot.0];
+        if current.is_some() {
+            self.locals.push(self.locals[slot.0].clone());
+            *slot = Slot(self.locals.len() - 1);
+        }
+        *current = Some(*slot);
+    }
+}
+
+impl Judge<'_> {
+    /// The premise that a value is well formed: its fields and elements have their types, and so has its code.
+    pub(super) fn value(&mut self, value: &Value, span: Span) -> Judged {
+        let program = self.environment.program;
+        match value {
+            Value::Unit | Value::Scalar(_) | Value::Buffer(_) => {}
+            Value::Tuple(parts) => parts.iter().try_for_each(|part| self.value(part, span))?,
+            Value::Struct(structure) => {
+                for (field, (_, declared)) in structure.fields.iter().zip(&structure.ty.fields) {
+                    let ty = self.typed_value(field, span)?;
+                    self.passes(&ty, declared, span)?;
+                }
             }
             Value::Array(array) => {
-                let element = array.iter().try_fold(Type::Never, |so_far, element| {
-                    self.value(&element, span).and_then(|ty| self.join(&so_far, &ty, span))
+                array.iter().try_fold(Type::Never, |so_far, element| {
+                    self.typed_value(&element, span).and_then(|ty| self.join(&so_far, &ty, span))
                 })?;
-                Type::Array(Arc::new(element), (*array.shape()).into())
             }
-            Value::Function(index) => {
-                let region = self.regions.of_item(Item::Function(*index));
-                self.region().reaches.push((region, span));
-                Type::Function(self.program.functions[*index].signature.clone())
-            }
-            Value::Closure(closure) => crate::deeper(|| self.closure(closure, span))?,
-        })
-    }
-
-    fn closure(&mut self, closure: &Closure, span: Span) -> Judged {
-        let lambda = &self.program.lambdas[closure.lambda];
-        let (body, id) = (&lambda.body, self.next_frame());
-        self.enter(id, &body.locals, body.result.as_ref());
-        for (&(_, slot), value) in lambda.captures.iter().zip(&closure.captured) {
-            self.value(value, span).and_then(|ty| self.bind(&Pattern::Bind(slot), &ty, false, span))?;
+            Value::Function(index) => self.reaches([self.findings.regions.of_item(Item::Function(*index))], span),
+            Value::Closure(closure) => crate::deeper(|| {
+                let mut captured = Vec::new();
+                for (&(_, slot), value) in program.lambdas[closure.lambda].captures.iter().zip(&closure.captured) {
+                    captured.push((slot, self.typed_value(value, span)?, Binding::default()));
+                }
+                let was_running = std::mem::replace(&mut self.is_running, true);
+                let verdict = self.body(&annotate::closure(program, closure), captured);
+                self.is_running = was_running;
+                verdict
+            })?,
         }
-        body.params.iter().try_for_each(|param| self.bind(&param.pattern, &param.ty, false, param.span))?;
-        Ok(Type::function(body.params.iter().map(|param| param.ty.clone()).collect(), self.leave(&body.term)?))
+        Ok(())
     }
 
-    /// An id for a scope that no region has, since two calls of one function widen their `var`s apart.
-    fn next_frame(&mut self) -> usize {
-        let count = self.frames.get_or_insert(0);
-        *count += 1;
-        usize::MAX - *count
+    fn typed_value(&mut self, value: &Value, span: Span) -> Judged<Type> {
+        self.value(value, span).map(|()| type_of_value(self.environment.program, value))
     }
 }
 
@@ -105,20 +154,15 @@ impl<'p> Judge<'p> {
 /// ──────────────────────────────────────────────────────────────── T-Frame
 /// Γ; p ⊢ in f { x₁ = v₁, …, xₙ = vₙ; e } : τ
 /// ```
-pub fn frame<'p>(judge: &mut Judge<'p>, term: &'p Term, _: &[Type]) -> Judged {
+pub fn frame(judge: &mut Judge<'_>, term: &Term) -> Judged {
     let Form::Frame(frame) = &term.form else { unreachable!("a rule is given only its own form") };
-    let (program, id) = (judge.program, judge.next_frame());
-    let items = program.functions.iter().map(|it| (&it.name, &it.body));
-    let mut items = items.chain(program.kernels.iter().map(|it| (&it.name, &it.body)));
-    let own = items.find(|(name, body)| {
-        **name == frame.name && body.locals.iter().map(|it| it.span).eq(frame.locals.iter().map(|it| it.span))
-    });
-    judge.enter(id, &frame.locals, own.and_then(|(_, body)| body.result.as_ref()));
+    let mut judge = judge.inside(&frame.locals, frame.result.as_ref(), &frame.body);
     for (slot, value) in &frame.bindings {
-        let (ty, local) = (judge.value(value, term.span)?, &frame.locals[slot.0]);
+        let ty = judge.typed_value(value, term.span)?;
+        let local = &frame.locals[slot.0];
         judge.bind(&Pattern::Bind(*slot), &ty, local.mutable, local.span)?;
     }
-    judge.leave(&frame.body)
+    judge.gives(&frame.body)
 }
 
 /// The finished iterations, the one in progress and the rest make one array. `reduce` gives an element, and a loop `()`.
@@ -128,18 +172,19 @@ pub fn frame<'p>(judge: &mut Judge<'p>, term: &'p Term, _: &[Type]) -> Judged {
 /// ──────────────────────────────────────────────────────── T-Resume
 /// Γ; p ⊢ after v finish { e } then rest : [τ₁ ⊔ τ₂ ⊔ τ₃]
 /// ```
-pub fn resume<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
+pub fn resume(judge: &mut Judge<'_>, term: &Term) -> Judged {
     let Form::Resume { done, rest } = &term.form else { unreachable!("a rule is given only its own form") };
-    let (later, span) = (judge.term(rest)?, term.span);
-    let done = done.as_ref().map(|done| judge.value(done, span)).transpose()?;
-    match (&rest.form, &later, done) {
-        (Form::While(_) | Form::For { .. }, ..) => Ok(later),
-        (Form::Builtin(Builtin::Reduce), ..) => judge.join(&later, &operands[0], span),
-        (_, Type::Array(element, extents), Some(Type::Array(earlier, _))) => {
-            let element = judge.join(&judge.join(element, &earlier, span)?, &operands[0], span)?;
-            Ok(Type::Array(Arc::new(element), Extents::unknown(extents.rank())))
+    let span = term.span;
+    let present = &term.operands[0].ty;
+    judge.term(rest)?;
+    let done = done.as_ref().map(|done| judge.typed_value(done, span)).transpose()?;
+    match (&rest.form, &rest.ty, done) {
+        (Form::While(_) | Form::For { .. }, ..) => Ok(()),
+        (Form::Builtin(Builtin::Reduce), later, _) => judge.join(later, present, span).map(drop),
+        (_, Type::Array(later, _), Some(Type::Array(earlier, _))) => {
+            judge.join(&judge.join(later, &earlier, span)?, present, span).map(drop)
         }
         (_, Type::Array(..), _) => Err(Diagnostic::new(Code::TypeMatch, "the finished iterations made no array")),
-        _ => Err(expected("an array", &later, span)),
+        (_, later, _) => Err(expected("an array", later, span)),
     }
 }

@@ -134,7 +134,10 @@ pub(crate) fn next_rule(thread: &Thread<'_>) -> Option<Rule> {
         Form::Sync(heddle_calculus::term::Scope::Block) => Rule::Sync,
         Form::Sync(_) => Rule::SyncWarp,
         Form::Exchange(_) => Rule::Exchange,
-        _ => unreachable!("a value, a variable or a block is never a redex"),
+        Form::Value(_) | Form::Var(_) | Form::Const(_) | Form::Seq => {
+            unreachable!("a value, a variable or a block is never a redex")
+        }
+        Form::Number(_) | Form::Frame(_) | Form::Resume { .. } => unreachable!("a program has no such form"),
     })
 }
 

@@ -40,7 +40,7 @@ pub fn test(subject: &Subject<'_>) -> Verdict {
                 Actor::Host => (None, program.functions[main].signature.result.clone()),
                 _ => (state.kernel(), Type::unit()),
             };
-            let problem = match typing.judge(&term, kernel) {
+            let problem = match typing.judge(term, kernel) {
                 Ok((ty, rules)) if ty.passes_as(&wanted) => {
                     applied.extend(rules.into_iter().filter(|rule| matches!(*rule, "T-Frame" | "T-Resume")));
                     continue;

@@ -27,7 +27,7 @@ fn a_state_has_no_type_once_a_type_a_space_a_permission_or_its_place_is_changed(
                 change(value);
             }
         }
-        typing.judge(&term, kernel).map(|(ty, _)| ty.to_string()).map_err(|it| it.code)
+        typing.judge(term, kernel).map(|(ty, _)| ty.to_string()).map_err(|it| it.code)
     };
     let buffer = |change: fn(&mut BufferRef)| {
         move |value: &mut Value| {

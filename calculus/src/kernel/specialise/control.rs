@@ -4,7 +4,7 @@ use super::parts::{Head, Parts};
 use super::{Activation, Merge, Purpose, Specialised, Specialiser, Stop};
 use crate::kernel::{Atom, Call, Expr, Label, Op, Stmt};
 use crate::term::{Body, Form, Pattern, Slot, Term};
-use crate::{Prim, Scalar, Span};
+use crate::{Prim, Scalar, ScalarType, Span};
 
 /// The values of a `for`, if its bounds and step are known.
 fn known_range(operands: &[Parts]) -> Option<impl Iterator<Item = i32> + use<>> {
@@ -60,7 +60,7 @@ impl<'p> Specialiser<'p> {
                 return self.exit(span, label);
             }
             Form::Call => return self.call(span, operands),
-            _ => return self.stuck(span),
+            _ => unreachable!("`form` takes every other term"),
         }
         Ok(Parts::unit())
     }
@@ -128,11 +128,8 @@ impl<'p> Specialiser<'p> {
         let (mut statements, value) = self.nested(|this| this.term(right))?;
         if let Some(value) = value.as_ref().filter(|_| statements.iter().all(|stmt| self.is_harmless(stmt))) {
             self.kernel.body.append(&mut statements);
-            return Ok(Parts::Atom(self.prim(
-                term.span,
-                if conjunction { Prim::And } else { Prim::Or },
-                vec![left, value.atom()],
-            )));
+            let op = if conjunction { Prim::And } else { Prim::Or };
+            return Ok(Parts::Atom(self.prim(term.span, ScalarType::Bool, op, vec![left, value.atom()])));
         }
         self.branch(term, left, |this, taken| {
             if taken != conjunction {
@@ -197,7 +194,7 @@ impl<'p> Specialiser<'p> {
         let value = self.copied(&operands[0], false, span)?;
         self.bind(&Pattern::Bind(counter), &value);
         let counter @ Atom::Var(to) = value.atom() else { unreachable!("a copy is a variable") };
-        let test = |this: &mut Self| Ok(Parts::Atom(this.prim(span, Prim::Lt, vec![counter, end])));
+        let test = |this: &mut Self| Ok(Parts::Atom(this.prim(span, ScalarType::Bool, Prim::Lt, vec![counter, end])));
         self.repeat(span, test, body, Some(Op::Assign { to, value: Expr::Advance([counter, step]) }))
     }
 

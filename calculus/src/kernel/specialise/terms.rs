@@ -3,7 +3,7 @@
 use super::parts::{Head, Parts};
 use super::{Specialised, Specialiser};
 use crate::kernel::{Atom, Cell, Expr, Op, Sort};
-use crate::term::{Exchange, Form, Id, Term};
+use crate::term::{Form, Id, Term};
 use crate::{Prim, Scalar, ScalarType, Span};
 
 fn atoms(values: &[Parts]) -> Vec<Atom> {
@@ -51,7 +51,7 @@ impl<'p> Specialiser<'p> {
 
     fn form(&mut self, term: &'p Term, operands: Vec<Parts>) -> Specialised {
         let span = term.span;
-        let element = |this: &Self| this.kernel.scalar_type(operands[0].atom());
+        let ty = || term.ty.scalar().expect("the checker has found that this gives a scalar");
         let statement = |this: &mut Self, op| {
             this.emit(span, op);
             Ok(Parts::unit())
@@ -81,11 +81,11 @@ impl<'p> Specialiser<'p> {
                 }
                 self.id(*id)
             }
-            Form::Prim(op) => self.prim(span, *op, atoms(&operands)),
+            Form::Prim(op) => self.prim(span, ty(), *op, atoms(&operands)),
             Form::Scratch(index) => Atom::Buffer(*index),
             Form::Dim | Form::Index if matches!(operands[0], Parts::Group(..)) => return self.stuck(span),
             Form::Dim => self.dim(span, operands[0].atom(), operands[1].atom()),
-            Form::Index => self.define(span, element(self), |to| Op::Load { to, cell: cell(&operands) }),
+            Form::Index => self.define(span, ty(), |to| Op::Load { to, cell: cell(&operands) }),
             Form::Store => {
                 let (place, value) = operands.split_at(operands.len() - 1);
                 return statement(self, Op::Store { cell: cell(place), value: value[0].atom() });
@@ -96,15 +96,31 @@ impl<'p> Specialiser<'p> {
                 if !op.is_atomic() {
                     return statement(self, rmw(None));
                 }
-                self.define(span, element(self), |to| rmw(Some(to)))
+                self.define(span, ty(), |to| rmw(Some(to)))
             }
             Form::Assert => return statement(self, Op::Assert(operands[0].atom())),
             Form::Sync(scope) => return statement(self, Op::Barrier(*scope)),
-            &Form::Exchange(op) => {
-                let ty = if op == Exchange::Ballot { ScalarType::U64 } else { element(self) };
-                self.define(span, ty, |to| Op::Exchange { op, to, operands: atoms(&operands) })
-            }
-            _ => return self.control(term, operands),
+            &Form::Exchange(op) => self.define(span, ty(), |to| Op::Exchange { op, to, operands: atoms(&operands) }),
+            Form::Let { .. }
+            | Form::Assign { .. }
+            | Form::If(_)
+            | Form::Logic { .. }
+            | Form::For { .. }
+            | Form::Break
+            | Form::Continue
+            | Form::Return
+            | Form::Call => return self.control(term, operands),
+            Form::Array(_)
+            | Form::Builtin(_)
+            | Form::Comprehension(_)
+            | Form::OnDevice(_)
+            | Form::Alloc { .. }
+            | Form::Upload(_)
+            | Form::Download
+            | Form::Copy
+            | Form::Launch(_) => return self.stuck(span),
+            Form::Seq | Form::While(_) => unreachable!("`term` takes these"),
+            Form::Number(_) | Form::Frame(_) | Form::Resume { .. } => unreachable!("a program has no such form"),
         }))
     }
 
@@ -122,13 +138,11 @@ impl<'p> Specialiser<'p> {
     }
 
     /// An operation on literals that traps is kept, so that it traps only if it is reached.
-    pub(super) fn prim(&mut self, span: Span, op: Prim, operands: Vec<Atom>) -> Atom {
+    pub(super) fn prim(&mut self, span: Span, ty: ScalarType, op: Prim, operands: Vec<Atom>) -> Atom {
         let literals = operands.iter().map(|atom| if let Atom::Literal(scalar) = atom { Some(*scalar) } else { None });
         if let Some(folded) = literals.collect::<Option<Vec<_>>>().and_then(|scalars| op.apply(&scalars).ok()) {
             return Atom::Literal(folded);
         }
-        let types: Vec<_> = operands.iter().map(|&atom| self.kernel.scalar_type(atom)).collect();
-        let ty = op.result_type(&types).expect("a well-typed operation has a result type");
         self.define(span, ty, |to| Op::Assign { to, value: Expr::Prim(op, operands) })
     }
 

@@ -1,30 +1,27 @@
 //! The rules for array values, which belong to the host.
 
-use std::sync::Arc;
-
-use super::control::chooses;
 use super::form;
+use crate::infer::forms;
 use crate::term::{Form, Term};
 use crate::typing::judge::{Judge, Judged, expected};
 use crate::typing::places::Requirement;
-use crate::{Builtin, Code, Diagnostic, Extents, Span, Type};
+use crate::{Builtin, Code, Diagnostic, ScalarType, Span, Type};
 
 /// The element type of a one-dimensional array.
-fn element(ty: &Type, span: Span) -> Judged<&Type> {
-    match ty {
-        Type::Array(element, extents) if extents.rank() == 1 => Ok(element),
-        Type::Buffer(_) => Err(expected("an array", ty, span).advise("`download` the buffer to get an array")),
-        Type::Array(..) => {
-            Err(expected("a one-dimensional array", ty, span).advise("`flatten` gives its cells, row by row"))
-        }
-        _ => Err(expected("a one-dimensional array", ty, span)),
-    }
+fn element(array: &Term) -> Judged<&Type> {
+    let refuse = |what| expected(what, &array.ty, array.span);
+    array.ty.element().ok_or_else(|| match array.ty {
+        Type::Buffer(_) => refuse("an array").advise("`download` the buffer to get an array"),
+        Type::Array(..) => refuse("a one-dimensional array").advise("`flatten` gives its cells, row by row"),
+        _ => refuse("a one-dimensional array"),
+    })
 }
 
-fn made(judge: &mut Judge<'_>, ty: Type, span: Span) -> Judged {
-    judge.uses_arrays(span);
-    chooses(judge, &ty, span);
-    ty.within_limit(span)
+/// The premises on the place of every term that works on arrays.
+fn on_host(judge: &mut Judge<'_>, term: &Term) -> Judged {
+    judge.uses_arrays(term.span);
+    judge.chooses(&term.ty, term.span);
+    Ok(())
 }
 
 /// An array literal has a constant extent, which may be forgotten.
@@ -34,14 +31,9 @@ fn made(judge: &mut Judge<'_>, ty: Type, span: Span) -> Judged {
 /// ──────────────────────────────────────────── T-Array
 /// Γ; host ⊢ [e₁, …, eₙ] : [τ₁ ⊔ … ⊔ τₙ; n]
 /// ```
-pub fn array<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
-    form!(term, Form::Array(from_context));
-    let first = operands.first().unwrap_or(from_context).clone();
-    let element =
-        term.operands.iter().zip(operands).try_fold(first, |so_far, (it, ty)| judge.join(&so_far, ty, it.span))?;
-    // An empty array holds nothing that could be of the wrong shape.
-    let element = if operands.is_empty() && element.scalar().is_none() { Type::Never } else { element };
-    made(judge, Type::Array(Arc::new(element), Extents(vec![Some(operands.len() as u32)])), term.span)
+pub fn array(judge: &mut Judge<'_>, term: &Term) -> Judged {
+    term.operands.iter().try_fold(Type::Never, |so_far, element| judge.join(&so_far, &element.ty, element.span))?;
+    on_host(judge, term)
 }
 
 /// The filter is optional.
@@ -51,17 +43,16 @@ pub fn array<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Ju
 /// ───────────────────────────────────────────────────────────────────── T-Comprehension
 /// Γ; host ⊢ [e′ for x in e if c] : [τ′]
 /// ```
-pub fn comprehension<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
+pub fn comprehension(judge: &mut Judge<'_>, term: &Term) -> Judged {
     form!(term, Form::Comprehension(parts));
-    let source = term.operands[0].span;
-    judge.bind(&parts.pattern, element(&operands[0], source)?, false, source)?;
+    let source = &term.operands[0];
+    judge.bind(&parts.pattern, element(source)?, false, source.span)?;
     if let Some(filter) = &parts.filter {
-        let ty = judge.term(filter)?;
-        judge.passes(&ty, &Type::BOOL, filter.span)?;
+        judge.term(filter)?;
+        judge.passes(&filter.ty, &Type::BOOL, filter.span)?;
     }
-    let element = judge.term(&parts.element)?;
-    judge.kept.iter_mut().for_each(|kept| _ = kept.terms.insert(term.span, Type::array(element.clone())));
-    made(judge, Type::array(element), term.span)
+    judge.term(&parts.element)?;
+    on_host(judge, term)
 }
 
 /// The built-ins' signatures, where `T` is a number: `..` is `(i32, i32) → [i32]`; `sum` is `[T] → T`;
@@ -74,45 +65,31 @@ pub fn comprehension<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type
 /// ─────────────────────────────────────────────────── T-Builtin
 /// Γ; host ⊢ b(e₁, …, eₙ) : τ
 /// ```
-pub fn builtin<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
+pub fn builtin(judge: &mut Judge<'_>, term: &Term) -> Judged {
     form!(term, Form::Builtin(builtin));
-    let span = |n: usize| term.operands[n].span;
-    let of = |n: usize| element(&operands[n], span(n));
-    let indices = |n: usize| judge.passes(&operands[n], &Type::array(Type::I32), span(n));
-    let ty = match (*builtin, &operands[0]) {
-        (Builtin::Sum(ty), Type::Array(element, _))
-            if element.passes_as(&Type::Scalar(ty)) && ty != crate::ScalarType::Bool =>
-        {
-            folds(judge, element, term.span);
-            Type::Scalar(ty)
+    let operands = &term.operands[..];
+    let first = &operands[0];
+    let has_indices = || judge.all_pass(&operands[1..], [&Type::array(Type::I32)]);
+    let joins_first = |other: &Term| judge.join(element(first)?, element(other)?, other.span).map(drop);
+    match (*builtin, &first.ty) {
+        (Builtin::Sum(ty), Type::Array(cell, _)) if cell.passes_as(&Type::Scalar(ty)) && ty != ScalarType::Bool => {
+            folds(judge, cell, term.span);
         }
-        (Builtin::Sum(_), other) => {
-            return Err(of(0).err().unwrap_or_else(|| expected("an array of numbers", other, span(0))));
-        }
-        (Builtin::Zip, _) => {
-            Type::array(Type::Tuple((0..operands.len()).map(|n| of(n).cloned()).collect::<Judged<_>>()?))
-        }
-        (Builtin::Concat, _) => Type::array(judge.join(of(0)?, of(1)?, span(1))?),
-        (Builtin::Flatten, Type::Array(cell, extents)) if extents.rank() > 1 || **cell == Type::Never => {
-            Type::array((**cell).clone())
-        }
-        (Builtin::Flatten, _) => Type::array(
-            element(of(0)?, span(0)).or(Err(expected("an array of arrays", &operands[0], span(0))))?.clone(),
-        ),
-        (Builtin::Partition, _) => indices(1).and(of(0)).map(|element| Type::array(Type::array(element.clone())))?,
-        (Builtin::Scatter, _) => indices(1).and_then(|()| judge.join(of(0)?, of(2)?, span(2))).map(Type::array)?,
+        (Builtin::Sum(_), other) => return element(first).and(Err(expected("an array of numbers", other, first.span))),
+        (Builtin::Flatten, rows) if forms::flattened(rows).is_some() => {}
+        (Builtin::Flatten, other) => return element(first).and(Err(expected("an array of arrays", other, first.span))),
+        (Builtin::Range, _) => judge.all_i32(operands)?,
+        (Builtin::Zip, _) => operands.iter().try_for_each(|array| element(array).map(drop))?,
+        (Builtin::Concat, _) => joins_first(&operands[1])?,
+        (Builtin::Partition, _) => has_indices().and_then(|()| element(first).map(drop))?,
+        (Builtin::Scatter, _) => has_indices().and_then(|()| joins_first(&operands[2]))?,
         (Builtin::Tabulate2, _) => {
-            let cell = if let Type::Function(it) = &operands[2] { it.result.clone() } else { Type::I32 };
-            judge.all_pass(
-                &term.operands,
-                operands,
-                [&Type::I32, &Type::I32, &Type::function(vec![Type::I32; 2], cell.clone())],
-            )?;
-            Type::Array(Arc::new(cell), Extents::unknown(2))
+            let cell = if let Type::Function(signature) = &operands[2].ty { &signature.result } else { &Type::I32 };
+            judge.all_pass(operands, [&Type::I32, &Type::I32, &Type::function(vec![Type::I32; 2], cell.clone())])?;
         }
-        _ => judge.all_i32(&term.operands, operands).map(|()| Type::array(Type::I32))?,
-    };
-    made(judge, ty, term.span)
+        (Builtin::Reduce | Builtin::Scan | Builtin::ReduceByIndex, _) => unreachable!("a fold has its own rule"),
+    }
+    on_host(judge, term)
 }
 
 /// `scan` is alike and gives `[τ]`, as does `reduce_by_index`, which also takes an `i32` and an `[i32]`.
@@ -122,22 +99,18 @@ pub fn builtin<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> 
 /// ──────────────────────────────────────────────────────────────────── T-Fold
 /// Γ; host ⊢ reduce(op, unit, e) : τ
 /// ```
-pub fn fold<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
-    form!(term, Form::Builtin(builtin));
-    let last = operands.len() - 1;
-    let mut ty =
-        judge.join(element(&operands[last], term.operands[last].span)?, &operands[1], term.operands[1].span)?;
-    if let Type::Function(op) = &operands[0] {
-        ty = ty.join(&op.result).unwrap_or(ty);
-    }
-    judge.all_pass(&term.operands, operands, [&Type::function(vec![ty.clone(); 2], ty.clone())])?;
-    judge.all_pass(&term.operands[2..last], &operands[2..], [&Type::I32, &Type::array(Type::I32)])?;
+pub fn fold(judge: &mut Judge<'_>, term: &Term) -> Judged {
+    let [_, unit, bins @ .., elements] = &term.operands[..] else { unreachable!("a fold has three operands or five") };
+    judge.join(element(elements)?, &unit.ty, unit.span)?;
+    let ty = forms::folded(&term.operands).expect("the elements and the unit have a join");
+    judge.all_pass(&term.operands, [&Type::function(vec![ty.clone(); 2], ty.clone())])?;
+    judge.all_pass(bins, [&Type::I32, &Type::array(Type::I32)])?;
     folds(judge, &ty, term.span);
-    made(judge, if *builtin == Builtin::Reduce { ty } else { Type::array(ty) }, term.span)
+    on_host(judge, term)
 }
 
 fn folds(judge: &mut Judge<'_>, ty: &Type, span: Span) {
-    if ty.contains(&|ty| ty.scalar().is_some_and(|it| it.is_float())) {
+    if ty.contains(&|ty| ty.scalar().is_some_and(ScalarType::is_float)) {
         judge.needs(Requirement::FloatFold, Code::TypeMatch, span, String::new);
     }
 }
@@ -149,18 +122,17 @@ fn folds(judge: &mut Judge<'_>, ty: &Type, span: Span) {
 /// ─────────────────────────────────────────────────────────────────── T-OnDevice
 /// Γ; host ⊢ on device { e } : τ
 /// ```
-pub fn on_device<'p>(judge: &mut Judge<'p>, term: &'p Term, _: &[Type]) -> Judged {
+pub fn on_device(judge: &mut Judge<'_>, term: &Term) -> Judged {
     form!(term, Form::OnDevice(body));
     judge.needs(Requirement::Host, Code::Place, term.span, || "use `on device`".to_owned());
-    let region = judge.regions.add();
-    judge.region().reaches.push((region, term.span));
+    let region = judge.findings.regions.add();
+    judge.reaches([region], term.span);
     let outer = (std::mem::replace(&mut judge.region, region), judge.on_device.replace(region));
-    let ty = judge.term(body)?;
+    judge.term(body)?;
     (judge.region, judge.on_device) = outer;
-    judge.kept.iter_mut().for_each(|kept| _ = kept.terms.insert(term.span, ty.clone()));
-    if ty.contains(&|ty| matches!(ty, Type::Function(_) | Type::Buffer(_))) {
-        let failure = Diagnostic::new(Code::Pure, format!("`on device` cannot give a `{ty}`"));
+    if body.ty.contains(&|ty| matches!(ty, Type::Function(_) | Type::Buffer(_))) {
+        let failure = Diagnostic::new(Code::Pure, format!("`on device` cannot give a `{}`", body.ty));
         judge.options.enforce(failure.advise("give scalars, arrays, tuples and structs"))?;
     }
-    Ok(ty)
+    Ok(())
 }

@@ -2,22 +2,13 @@
 
 use super::form;
 use super::values::{code_of, field_type};
-use crate::term::{Field, Form, Pattern, Term};
+use crate::term::{Form, Pattern, Term};
 use crate::typing::judge::{Judge, Judged, result_span};
-use crate::typing::places::Requirement;
-use crate::{Code, Diagnostic, Scalar, Span, Type};
+use crate::{Code, Diagnostic, Type};
 
-fn condition(judge: &Judge<'_>, term: &Term, operands: &[Type]) -> Judged<()> {
-    let test = judge.all_pass(&term.operands, operands, [&Type::BOOL]);
-    test.map_err(|failure| failure.advise("a condition is a `bool`: compare, as in `x != 0`"))
-}
-
-/// Records that a function value is chosen here at run time.
-pub fn chooses(judge: &mut Judge<'_>, ty: &Type, span: Span) {
-    if ty.holds_function() {
-        judge
-            .needs(Requirement::DynamicCallee, Code::StaticCallee, span, || "choose a function at run time".to_owned());
-    }
+fn condition(judge: &Judge<'_>, term: &Term) -> Judged {
+    let verdict = judge.all_pass(&term.operands, [&Type::BOOL]);
+    verdict.map_err(|failure| failure.advise("a condition is a `bool`: compare, as in `x != 0`"))
 }
 
 /// An assertion is checked when it runs.
@@ -27,8 +18,8 @@ pub fn chooses(judge: &mut Judge<'_>, ty: &Type, span: Span) {
 /// ───────────────────── T-Assert
 /// Γ; p ⊢ assert(e) : ()
 /// ```
-pub fn assert<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
-    condition(judge, term, operands).map(|()| Type::unit())
+pub fn assert(judge: &mut Judge<'_>, term: &Term) -> Judged {
+    condition(judge, term)
 }
 
 /// A block gives its last term's value. Each `let` in it extends `Γ` for the terms after it. A statement that
@@ -39,8 +30,8 @@ pub fn assert<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> J
 /// ─────────────────────────── T-Seq
 /// Γ₁; p ⊢ { e₁; …; eₙ } : τₙ
 /// ```
-pub fn seq<'p>(_: &mut Judge<'p>, _: &'p Term, operands: &[Type]) -> Judged {
-    Ok(operands.last().cloned().unwrap_or_else(Type::unit))
+pub fn seq(_: &mut Judge<'_>, _: &Term) -> Judged {
+    Ok(())
 }
 
 /// Without a declared type, a `var` has the join of all that it is given.
@@ -50,9 +41,10 @@ pub fn seq<'p>(_: &mut Judge<'p>, _: &'p Term, operands: &[Type]) -> Judged {
 /// ──────────────────────────────────────────────── T-Let
 /// Γ; p ⊢ let x: τ = e : () ⊣ Γ, x: τ
 /// ```
-pub fn bind<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
-    form!(term, Form::Let { mutable, pattern, ty });
-    judge.all_pass(&term.operands, operands, ty).map_err(|failure| match term.span == term.operands[0].span {
+pub fn bind(judge: &mut Judge<'_>, term: &Term) -> Judged {
+    form!(term, Form::Let { mutable, pattern, ty: declared });
+    let value = &term.operands[0];
+    judge.all_pass(&term.operands, declared).map_err(|failure| match term.span == value.span {
         // Nobody wrote this `let`: it stands for a statement with no `;`.
         true => failure.advise(
             "a statement that starts with `if`, `{` or `on device` ends at its `}`: put it in parentheses to use \
@@ -60,11 +52,11 @@ pub fn bind<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Jud
         ),
         false => failure,
     })?;
-    judge.bind(pattern, ty.as_ref().unwrap_or(&operands[0]), *mutable && ty.is_none(), term.operands[0].span)?;
+    judge.bind(pattern, declared.as_ref().unwrap_or(&value.ty), *mutable && declared.is_none(), value.span)?;
     if let (Pattern::Bind(slot), false) = (pattern, mutable) {
-        judge.scope().bindings[slot.0].code = code_of(judge, &term.operands[0]);
+        judge.bindings[slot.0].code = code_of(judge, value);
     }
-    Ok(Type::unit())
+    Ok(())
 }
 
 /// Only a `var` is assigned, and not from inside a closure or an `on device` that it is outside of.
@@ -74,52 +66,28 @@ pub fn bind<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Jud
 /// ─────────────────────────────────────────────────── T-Assign
 /// Γ; p ⊢ x.f = e : ()
 /// ```
-pub fn assign<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
+pub fn assign(judge: &mut Judge<'_>, term: &Term) -> Judged {
     form!(term, Form::Assign { slot, path });
-    let (locals, binding) = (judge.scope().locals, judge.scope().bindings[slot.0].clone());
-    let local = &locals[slot.0];
-    let refuse = |why: &str| {
-        Diagnostic::new(Code::Assignable, format!("`{}` {why}", local.name)).label(local.span, "declared here")
+    let local = &judge.environment.locals[slot.0];
+    let refuse = |why: &str, advice: &str| {
+        let failure = Diagnostic::new(Code::Assignable, format!("`{}` {why}", local.name));
+        judge.options.enforce(failure.label(local.span, "declared here").advise(advice))
     };
-    let lambdas = judge.program.lambdas.iter();
-    if !local.mutable {
-        let is_captured = lambdas
-            .filter(|it| std::ptr::eq(&it.body.locals[..], locals))
-            .flat_map(|it| &it.captures)
-            .any(|(_, inner)| inner == slot);
-        judge.options.enforce(match is_captured {
-            true => refuse("is captured by value").advise("have the closure give the new value, and assign it outside"),
-            false => refuse("is not a `var`")
-                .advise(format!("declare it with `var`, or copy it: `var {0} = {0};`", local.name)),
-        })?;
+    if !local.mutable && judge.bindings[slot.0].is_captured {
+        refuse("is captured by value", "have the closure give the new value, and assign it outside")?;
+    } else if !local.mutable {
+        refuse("is not a `var`", &format!("declare it with `var`, or copy it: `var {0} = {0};`", local.name))?;
     }
-    if judge.is_outside(&binding) {
-        let advice = "have the block give the new value, and assign it outside";
-        judge.options.enforce(refuse("is outside this `on device`").advise(advice))?;
+    if judge.is_outside(*slot) {
+        refuse("is outside this `on device`", "have the block give the new value, and assign it outside")?;
     }
-    if binding.ty == Type::Never {
-        return Ok(Type::unit());
+    if local.ty == Type::Never {
+        return Ok(());
     }
-    let target = path.iter().try_fold(&binding.ty, field_type)?;
-    chooses(judge, target, term.span);
-    match widened(&binding.ty, path, &operands[0]).filter(|wider| binding.widens && *wider != binding.ty) {
-        Some(wider) => judge.widen(*slot, wider.within_limit(term.span)?),
-        None => judge.all_pass(&term.operands, operands, [target])?,
-    }
-    Ok(Type::unit())
-}
-
-/// `whole` with the part at `path` joined with `part`. A struct's fields keep their declared types.
-fn widened(whole: &Type, path: &[Field], part: &Type) -> Option<Type> {
-    match (path.split_first(), whole) {
-        (None, _) => whole.join(part),
-        (Some((Field::Position(n), rest)), Type::Tuple(parts)) => {
-            let mut parts = parts.to_vec();
-            parts[*n] = widened(&parts[*n], rest, part)?;
-            Some(Type::Tuple(parts.into()))
-        }
-        _ => None,
-    }
+    local.ty.within_limit(term.span)?;
+    let target = path.iter().try_fold(&local.ty, field_type)?;
+    judge.chooses(target, term.span);
+    judge.all_pass(&term.operands, [target])
 }
 
 /// An `if` without `else` has `()` there.
@@ -129,20 +97,21 @@ fn widened(whole: &Type, path: &[Field], part: &Type) -> Option<Type> {
 /// ───────────────────────────────────────────────── T-If
 /// Γ; p ⊢ if e { e₁ } else { e₂ } : τ₁ ⊔ τ₂
 /// ```
-pub fn branch<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
+pub fn branch(judge: &mut Judge<'_>, term: &Term) -> Judged {
     form!(term, Form::If(branches));
-    condition(judge, term, operands)?;
-    let (then, otherwise) = (judge.term(&branches[0])?, judge.term(&branches[1])?);
-    let ty = if branches[1].span == term.span {
-        let joined = judge.join(&otherwise, &then, result_span(&branches[0]));
-        joined.map_err(|failure| failure.advise("an `if` without `else` gives `()`: add an `else`, or a `;` here"))?
+    let [then, otherwise] = &**branches;
+    condition(judge, term)?;
+    judge.term(then)?;
+    judge.term(otherwise)?;
+    judge.chooses(&term.ty, term.span);
+    let verdict = if otherwise.span == term.span {
+        let advice = "an `if` without `else` gives `()`: add an `else`, or a `;` here";
+        judge.join(&otherwise.ty, &then.ty, result_span(then)).map_err(|failure| failure.advise(advice))
     } else {
-        let joined = judge.join(&then, &otherwise, result_span(&branches[1]));
-        joined
-            .map_err(|failure| failure.label(result_span(&branches[0]), format!("the first branch gives `{then}`")))?
+        let verdict = judge.join(&then.ty, &otherwise.ty, result_span(otherwise));
+        verdict.map_err(|failure| failure.label(result_span(then), format!("the first branch gives `{}`", then.ty)))
     };
-    chooses(judge, &ty, term.span);
-    Ok(ty)
+    verdict.map(drop)
 }
 
 /// `||` is alike. The right side runs only if the left does not decide.
@@ -152,18 +121,11 @@ pub fn branch<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> J
 /// ─────────────────────────────────── T-Logic
 /// Γ; p ⊢ e₁ && e₂ : bool
 /// ```
-pub fn logic<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
+pub fn logic(judge: &mut Judge<'_>, term: &Term) -> Judged {
     form!(term, Form::Logic { right, .. });
-    condition(judge, term, operands)?;
-    let ty = judge.term(right)?;
-    judge.passes(&ty, &Type::BOOL, right.span).map(|()| Type::BOOL)
-}
-
-/// Judges a loop's body, and says whether it has a `break`.
-fn breaks<'p>(judge: &mut Judge<'p>, body: &'p Term) -> Judged<bool> {
-    let outer = std::mem::take(&mut judge.scope().loop_breaks);
-    judge.term(body)?;
-    Ok(std::mem::replace(&mut judge.scope().loop_breaks, outer))
+    condition(judge, term)?;
+    judge.term(right)?;
+    judge.passes(&right.ty, &Type::BOOL, right.span)
 }
 
 /// `while true` with no `break` gives no value, so its type is `!`.
@@ -173,11 +135,10 @@ fn breaks<'p>(judge: &mut Judge<'p>, body: &'p Term) -> Judged<bool> {
 /// ───────────────────────────────── T-While
 /// Γ; p ⊢ while e { body } : ()
 /// ```
-pub fn while_loop<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
+pub fn while_loop(judge: &mut Judge<'_>, term: &Term) -> Judged {
     form!(term, Form::While(body));
-    condition(judge, term, operands)?;
-    let endless = !breaks(judge, body)? && term.operands[0].literal() == Some(Scalar::Bool(true));
-    Ok(if endless { Type::Never } else { Type::unit() })
+    condition(judge, term)?;
+    judge.term(body)
 }
 
 /// Bounds, step and counter are `i32`.
@@ -187,11 +148,11 @@ pub fn while_loop<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) 
 /// ──────────────────────────────────────────── T-For
 /// Γ; p ⊢ for x in e₁..e₂ step e₃ { body } : ()
 /// ```
-pub fn for_loop<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
+pub fn for_loop(judge: &mut Judge<'_>, term: &Term) -> Judged {
     form!(term, Form::For { counter, body, .. });
-    judge.all_i32(&term.operands, operands)?;
+    judge.all_i32(&term.operands)?;
     judge.bind(&Pattern::Bind(*counter), &Type::I32, false, term.span)?;
-    breaks(judge, body).map(|_| Type::unit())
+    judge.term(body)
 }
 
 /// `continue` is alike. `!` passes as every type.
@@ -201,9 +162,8 @@ pub fn for_loop<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) ->
 /// ──────────────── T-Exit
 /// Γ; p ⊢ break : !
 /// ```
-pub fn exit<'p>(judge: &mut Judge<'p>, term: &'p Term, _: &[Type]) -> Judged {
-    judge.scope().loop_breaks |= matches!(term.form, Form::Break);
-    Ok(Type::Never)
+pub fn exit(_: &mut Judge<'_>, _: &Term) -> Judged {
+    Ok(())
 }
 
 /// `return` leaves the nearest function or closure.
@@ -213,7 +173,8 @@ pub fn exit<'p>(judge: &mut Judge<'p>, term: &'p Term, _: &[Type]) -> Judged {
 /// ─────────────────────────────────────────────── T-Return
 /// Γ; p ⊢ return e : !
 /// ```
-pub fn leave<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
-    chooses(judge, &operands[0], term.span);
-    judge.returns(operands[0].clone(), term.operands[0].span).map(|()| Type::Never)
+pub fn leave(judge: &mut Judge<'_>, term: &Term) -> Judged {
+    let value = &term.operands[0];
+    judge.chooses(&value.ty, term.span);
+    judge.returns(&value.ty, value.span)
 }

@@ -1,5 +1,6 @@
 //! The rules for items.
 
+use crate::infer::forms;
 use crate::typing::judge::{Judge, Judged};
 use crate::{Code, Diagnostic, Space, Span, Type};
 
@@ -11,10 +12,10 @@ use crate::{Code, Diagnostic, Space, Span, Type};
 /// ⊢ const c: τ = e
 /// ```
 pub fn constant(judge: &mut Judge<'_>, index: usize) -> Judged<String> {
-    let constant = &judge.program.constants[index];
+    let constant = &judge.environment.program.constants[index];
     if let Some(body) = &constant.body {
-        let ty = judge.body(body, Vec::new())?;
-        judge.passes(&ty, &constant.ty, body.term.span)?;
+        judge.body(body, Vec::new())?;
+        judge.passes(&forms::result_type(body.result.as_ref(), &body.term), &constant.ty, body.term.span)?;
     }
     Ok(format!("const {}: {}", constant.name, constant.ty))
 }
@@ -27,25 +28,22 @@ pub fn constant(judge: &mut Judge<'_>, index: usize) -> Judged<String> {
 /// p ⊢ fn f(x₁: τ₁, …, xₙ: τₙ) → τ { e }
 /// ```
 pub fn function(judge: &mut Judge<'_>, index: usize) -> Judged<String> {
-    let function = &judge.program.functions[index];
-    let is_main = judge.program.main == Some(index);
-    if is_main && !judge.program.is_open {
+    let program = judge.environment.program;
+    let function = &program.functions[index];
+    if program.main == Some(index) && !program.is_open {
         let params = function.body.params.iter().map(|param| (&param.ty, param.span, "take"));
         params.chain([(&function.signature.result, function.span, "give")]).try_for_each(is_data)?;
     }
-    let result = judge.body(&function.body, Vec::new())?;
-    if is_main {
-        judge.result = Some(result);
-    }
+    judge.body(&function.body, Vec::new())?;
     Ok(format!("fn {} : {}", function.name, Type::Function(function.signature.clone())))
 }
 
-fn is_data((ty, span, verb): (&Type, Span, &str)) -> Judged<()> {
+fn is_data((ty, span, verb): (&Type, Span, &str)) -> Judged {
     let failure = |code, what| Err(Diagnostic::new(code, format!("`main` cannot {verb} {what}")).at(span));
     if ty.holds_buffer() {
         return failure(Code::BoundarySpace, "a buffer");
     }
-    if ty.contains(&|ty| matches!(ty, Type::Function(_))) { failure(Code::Boundary, "a function") } else { Ok(()) }
+    if ty.holds_function() { failure(Code::Boundary, "a function") } else { Ok(()) }
 }
 
 /// A kernel runs on the device, gives nothing, and reaches no recursive call.
@@ -57,7 +55,7 @@ fn is_data((ty, span, verb): (&Type, Span, &str)) -> Judged<()> {
 /// ⊢ kernel k(x₁: τ₁, …, xₙ: τₙ) threads(t) { e }
 /// ```
 pub fn kernel(judge: &mut Judge<'_>, index: usize) -> Judged<String> {
-    let kernel = &judge.program.kernels[index];
+    let kernel = &judge.environment.program.kernels[index];
     for param in &kernel.body.params {
         let code = match &param.ty {
             Type::Scalar(_) => continue,
@@ -67,7 +65,6 @@ pub fn kernel(judge: &mut Judge<'_>, index: usize) -> Judged<String> {
         };
         return Err(Diagnostic::new(code, format!("a kernel cannot take a `{}`", param.ty)).at(param.span));
     }
-    judge.scratch = &kernel.scratch;
     judge.body(&kernel.body, Vec::new())?;
     Ok(format!("kernel {}", kernel.name))
 }

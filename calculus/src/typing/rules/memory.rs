@@ -8,36 +8,37 @@ use crate::typing::judge::{Judge, Judged, expected};
 use crate::typing::places::Requirement;
 use crate::{BufferType, Code, Diagnostic, Extents, Permission, ScalarType, Space, Span, Type, counted};
 
-fn buffer(ty: &Type, span: Span) -> Judged<&BufferType> {
-    match ty {
+fn buffer(term: &Term) -> Judged<&BufferType> {
+    match &term.ty {
         Type::Buffer(buffer) => Ok(buffer),
-        Type::Array(..) => Err(expected("a buffer", ty, span)
+        ty @ Type::Array(..) => Err(expected("a buffer", ty, term.span)
             .advise("an array never changes: make a new one, or use a buffer from `alloc` or `upload`")),
-        _ => Err(expected("a buffer", ty, span)),
+        ty => Err(expected("a buffer", ty, term.span)),
     }
 }
 
 /// The premises on the indices, which are the operands between the first and the last `values`.
-fn indices(judge: &Judge<'_>, term: &Term, operands: &[Type], extents: &Extents, values: usize) -> Judged<()> {
-    let given = operands.len() - 1 - values;
+fn indices(judge: &Judge<'_>, term: &Term, extents: &Extents, values: usize) -> Judged {
+    let indexed = &term.operands[0].ty;
+    let indices = &term.operands[1..term.operands.len() - values];
     // Nobody wrote this index: it is the counter of `for x in a`.
-    if given != extents.rank() && term.operands[1].span == term.span {
-        let message = format!("`for` goes over one dimension, but a `{}` has {}", operands[0], extents.rank());
+    if indices.len() != extents.rank() && term.operands[1].span == term.span {
+        let message = format!("`for` goes over one dimension, but a `{indexed}` has {}", extents.rank());
         return Err(Diagnostic::new(Code::Arity, message)
             .advise("loop over the indices, as in `for i in 0..dim(a, 0)`, or over `flatten(a)` for an array"));
     }
-    if given != extents.rank() {
-        let message =
-            format!("a `{}` takes {}, but is given {given}", operands[0], counted(extents.rank(), "index", "indices"));
+    if indices.len() != extents.rank() {
+        let wanted = counted(extents.rank(), "index", "indices");
+        let message = format!("a `{indexed}` takes {wanted}, but is given {}", indices.len());
         return Err(Diagnostic::new(Code::Arity, message)
             .advise("index two dimensions as `a[i, j]`, and an array of arrays as `a[i][j]`"));
     }
-    let advice = match operands[1..=given].iter().find(|ty| **ty != Type::I32) {
+    let advice = match indices.iter().map(|index| &index.ty).find(|ty| **ty != Type::I32) {
         Some(Type::Array(..)) => "there are no slices: write `[a[i] for i in from..to]`",
         Some(Type::Scalar(_)) => "an index is an `i32`; convert with `as i32`",
         _ => "give one `i32` for each dimension, as in `a[i, j]`",
     };
-    judge.all_i32(&term.operands[1..=given], &operands[1..]).map_err(|failure| failure.advise(advice))
+    judge.all_i32(indices).map_err(|failure| failure.advise(advice))
 }
 
 /// The premise that the place may touch the buffer's space.
@@ -47,7 +48,7 @@ fn touches(judge: &mut Judge<'_>, space: Space, verb: &str, span: Span) {
     judge.needs(Requirement::Impure, Code::Pure, span, || "use a buffer".to_owned());
 }
 
-fn writable(judge: &Judge<'_>, buffer: &BufferType, span: Span) -> Judged<()> {
+fn writable(judge: &Judge<'_>, buffer: &BufferType, span: Span) -> Judged {
     if buffer.permission.writes() {
         return Ok(());
     }
@@ -56,17 +57,17 @@ fn writable(judge: &Judge<'_>, buffer: &BufferType, span: Span) -> Judged<()> {
 }
 
 /// The premises of writing the last `values` operands to a cell. Gives the cell's type.
-fn writes(judge: &mut Judge<'_>, term: &Term, operands: &[Type], values: usize) -> Judged<ScalarType> {
-    let target = buffer(&operands[0], term.operands[0].span)?;
+fn writes(judge: &mut Judge<'_>, term: &Term, values: usize) -> Judged<ScalarType> {
+    let target = buffer(&term.operands[0])?;
     if target.space == Space::Constant {
         let failure = Diagnostic::new(Code::SpaceAccess, "only `copy` writes `constant` memory");
         judge.options.enforce(failure.advise("fill it from the host with `copy`, or use a `global` buffer"))?;
     }
     touches(judge, target.space, "write", term.span);
     writable(judge, target, term.operands[0].span)?;
-    indices(judge, term, operands, &target.extents, values)?;
-    let first = operands.len() - values;
-    judge.all_pass(&term.operands[first..], &operands[first..], std::iter::repeat(&Type::Scalar(target.element)))?;
+    indices(judge, term, &target.extents, values)?;
+    let values = &term.operands[term.operands.len() - values..];
+    judge.all_pass(values, std::iter::repeat(&Type::Scalar(target.element)))?;
     Ok(target.element)
 }
 
@@ -77,19 +78,19 @@ fn writes(judge: &mut Judge<'_>, term: &Term, operands: &[Type], values: usize) 
 /// ──────────────────────────────────────────────── T-Dim
 /// Γ; p ⊢ dim(e, k) : i32
 /// ```
-pub fn dim<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
-    match &operands[0] {
+pub fn dim(judge: &mut Judge<'_>, term: &Term) -> Judged {
+    let measured = &term.operands[0];
+    match &measured.ty {
         Type::Array(..) => judge.uses_arrays(term.span),
         Type::Buffer(_) => {}
         // Nobody wrote this `len`: it is the bound of `for x in a`.
-        other if term.span == term.operands[0].span => {
-            return Err(
-                expected("a range, an array or a buffer", other, term.span).advise("to count, write `for i in 0..n`")
-            );
+        other if term.span == measured.span => {
+            let failure = expected("a range, an array or a buffer", other, term.span);
+            return Err(failure.advise("to count, write `for i in 0..n`"));
         }
-        other => return Err(expected("an array or a buffer", other, term.operands[0].span)),
+        other => return Err(expected("an array or a buffer", other, measured.span)),
     }
-    judge.all_i32(&term.operands[1..], &operands[1..]).map(|()| Type::I32)
+    judge.all_i32(&term.operands[1..])
 }
 
 /// The host reads arrays and `host` buffers, and the device reads the other spaces.
@@ -99,19 +100,19 @@ pub fn dim<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judg
 /// ────────────────────────────────────────────────────────────────────────────── T-Index
 /// Γ; p ⊢ e[i₁, …, iₙ] : T
 /// ```
-pub fn index<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
-    let (element, extents) = match &operands[0] {
-        Type::Array(element, extents) => {
+pub fn index(judge: &mut Judge<'_>, term: &Term) -> Judged {
+    let extents = match &term.operands[0].ty {
+        Type::Array(_, extents) => {
             judge.uses_arrays(term.span);
-            ((**element).clone(), extents)
+            extents
         }
         Type::Buffer(buffer) => {
             touches(judge, buffer.space, "read", term.span);
-            (Type::Scalar(buffer.element), &buffer.extents)
+            &buffer.extents
         }
         other => return Err(expected("an array or a buffer", other, term.operands[0].span)),
     };
-    indices(judge, term, operands, extents, 0).map(|()| element)
+    indices(judge, term, extents, 0)
 }
 
 /// The host writes `host` buffers, and the device writes `global`, `shared` and `local` ones.
@@ -122,8 +123,8 @@ pub fn index<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Ju
 /// ────────────────────────────────────────────────────────── T-Store
 /// Γ; p ⊢ e[i₁, …, iₙ] = e′ : ()
 /// ```
-pub fn store<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
-    writes(judge, term, operands, 1).map(|_| Type::unit())
+pub fn store(judge: &mut Judge<'_>, term: &Term) -> Judged {
+    writes(judge, term, 1).map(drop)
 }
 
 /// An atomic gives the old value, and an accumulation `()`. Only `accum_add` takes floats.
@@ -134,15 +135,15 @@ pub fn store<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Ju
 /// ──────────────────────────────────────────────────────────────────── T-Rmw
 /// Γ; device ⊢ op(e[i₁, …, iₙ], e′) : T
 /// ```
-pub fn rmw<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
+pub fn rmw(judge: &mut Judge<'_>, term: &Term) -> Judged {
     form!(term, Form::Rmw(op));
     judge.operation(Requirement::Device, term.span, op.name());
-    let element = writes(judge, term, operands, op.operands())?;
+    let element = writes(judge, term, op.operands())?;
     if !op.accepts(element) {
         let failure = Diagnostic::new(Code::OperandType, format!("`{}` is not defined on `{element}`", op.name()));
         return Err(failure.advise("use an integer buffer; of these operations only `accum_add` takes floats"));
     }
-    Ok(if op.is_atomic() { Type::Scalar(element) } else { Type::unit() })
+    Ok(())
 }
 
 /// The host allocates in its three spaces, with extents that may vary.
@@ -152,21 +153,15 @@ pub fn rmw<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judg
 /// ────────────────────────────────────────────────── T-Alloc
 /// Γ; host ⊢ alloc π s [T; e₁, …, eₙ] : π s [T; _, …]
 /// ```
-pub fn alloc<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
-    form!(term, Form::Alloc { permission, space, element });
+pub fn alloc(judge: &mut Judge<'_>, term: &Term) -> Judged {
+    form!(term, Form::Alloc { space, .. });
     if space.is_kernel_owned() {
         let failure = Diagnostic::new(Code::KernelAlloc, format!("a `{space}` buffer cannot be allocated here"));
         judge.options.enforce(failure.in_rule("T-Scratch"))?;
     } else {
-        judge.operation(Requirement::Host, term.span, &format!("alloc {space}"));
+        judge.operation(Requirement::Host, term.span, format_args!("alloc {space}"));
     }
-    judge.all_i32(&term.operands, operands)?;
-    Ok(Type::Buffer(BufferType {
-        permission: *permission,
-        space: *space,
-        element: *element,
-        extents: Extents::unknown(operands.len()),
-    }))
+    judge.all_i32(&term.operands)
 }
 
 /// A kernel's own buffers have constant shapes.
@@ -176,9 +171,8 @@ pub fn alloc<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Ju
 /// ────────────────────────────────────────────────────────────────── T-Scratch
 /// Γ; device ⊢ alloc π s [T; n] : π s [T; n]
 /// ```
-pub fn scratch<'p>(judge: &mut Judge<'p>, term: &'p Term, _: &[Type]) -> Judged {
-    form!(term, Form::Scratch(index));
-    Ok(Type::Buffer(judge.scratch[*index].ty()))
+pub fn scratch(_: &mut Judge<'_>, _: &Term) -> Judged {
+    Ok(())
 }
 
 /// An array of scalars becomes a new `global` buffer.
@@ -188,31 +182,25 @@ pub fn scratch<'p>(judge: &mut Judge<'p>, term: &'p Term, _: &[Type]) -> Judged 
 /// ─────────────────────────────────────── T-Upload
 /// Γ; host ⊢ upload(e) : mut global [T; n]
 /// ```
-pub fn upload<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
+pub fn upload(judge: &mut Judge<'_>, term: &Term) -> Judged {
     form!(term, Form::Upload(element));
     judge.operation(Requirement::Host, term.span, "upload");
-    match &operands[0] {
-        Type::Array(cell, extents) if cell.passes_as(&Type::Scalar(*element)) => Ok(Type::Buffer(BufferType {
-            permission: Permission::Mut,
-            space: Space::Global,
-            element: *element,
-            extents: extents.clone(),
-        })),
+    match &term.operands[0].ty {
+        Type::Array(cell, _) if cell.passes_as(&Type::Scalar(*element)) => Ok(()),
         other => Err(expected("an array of scalars", other, term.operands[0].span)
             .advise("upload each part as an array of its own; `flatten` joins rows, and `copy` copies a buffer")),
     }
 }
 
 /// A buffer that the host may transfer from or to.
-fn transferred<'t>(judge: &Judge<'_>, ty: &'t Type, span: Span) -> Judged<&'t BufferType> {
-    match buffer(ty, span)? {
-        it if it.space.is_kernel_owned() => {
-            let failure = Diagnostic::new(Code::Place, format!("a `{}` buffer cannot leave its kernel", it.space));
-            let advice = "have the kernel copy it to a `global` buffer, cell by cell";
-            judge.options.enforce(failure.at(span).advise(advice)).map(|()| it)
-        }
-        it => Ok(it),
+fn transferred<'t>(judge: &Judge<'_>, term: &'t Term) -> Judged<&'t BufferType> {
+    let buffer = buffer(term)?;
+    if buffer.space.is_kernel_owned() {
+        let failure = Diagnostic::new(Code::Place, format!("a `{}` buffer cannot leave its kernel", buffer.space));
+        let advice = "have the kernel copy it to a `global` buffer, cell by cell";
+        judge.options.enforce(failure.at(term.span).advise(advice))?;
     }
+    Ok(buffer)
 }
 
 /// A buffer's contents become an array.
@@ -222,10 +210,9 @@ fn transferred<'t>(judge: &Judge<'_>, ty: &'t Type, span: Span) -> Judged<&'t Bu
 /// ─────────────────────────────────────────────────────── T-Download
 /// Γ; host ⊢ download(e) : [T; n]
 /// ```
-pub fn download<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
+pub fn download(judge: &mut Judge<'_>, term: &Term) -> Judged {
     judge.operation(Requirement::Host, term.span, "download");
-    let from = transferred(judge, &operands[0], term.operands[0].span)?;
-    Ok(Type::Array(Arc::new(Type::Scalar(from.element)), from.extents.clone()))
+    transferred(judge, &term.operands[0]).map(drop)
 }
 
 /// The source may also be an array. The extents are compared when it runs.
@@ -236,19 +223,20 @@ pub fn download<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) ->
 /// ───────────────────────────────────────────────────────────────────────────── T-Copy
 /// Γ; host ⊢ copy(e₁, e₂) : ()
 /// ```
-pub fn copy<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
+pub fn copy(judge: &mut Judge<'_>, term: &Term) -> Judged {
     judge.operation(Requirement::Host, term.span, "copy");
-    let (to, source) = (transferred(judge, &operands[0], term.operands[0].span)?, term.operands[1].span);
-    writable(judge, to, term.operands[0].span)?;
-    let extents = Extents::unknown(to.extents.rank());
-    let wanted = match &operands[1] {
+    let target = transferred(judge, &term.operands[0])?;
+    writable(judge, target, term.operands[0].span)?;
+    let source = &term.operands[1];
+    let extents = Extents::unknown(target.extents.rank());
+    let wanted = match source.ty {
         Type::Buffer(_) => {
-            let space = transferred(judge, &operands[1], source)?.space;
-            Type::Buffer(BufferType { permission: Permission::Read, space, element: to.element, extents })
+            let space = transferred(judge, source)?.space;
+            Type::Buffer(BufferType { permission: Permission::Read, space, element: target.element, extents })
         }
-        _ => Type::Array(Arc::new(Type::Scalar(to.element)), extents),
+        _ => Type::Array(Arc::new(Type::Scalar(target.element)), extents),
     };
-    judge.passes(&operands[1], &wanted, source).map(|()| Type::unit())
+    judge.passes(&source.ty, &wanted, source.span)
 }
 
 /// Here, and nowhere else, `mut` and `checked` convert into each other.
@@ -259,28 +247,27 @@ pub fn copy<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Jud
 /// ───────────────────────────────────────────────────────────────────────────────── T-Launch
 /// Γ; host ⊢ launch k(e₁, …, eₙ) blocks(b) : ()
 /// ```
-pub fn launch<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
+pub fn launch(judge: &mut Judge<'_>, term: &Term) -> Judged {
     form!(term, Form::Launch(index));
     judge.operation(Requirement::Host, term.span, "launch");
     judge.region().launches.push(*index);
-    let params = &judge.program.kernels[*index].body.params;
-    for ((argument, got), param) in term.operands.iter().zip(operands).zip(params) {
-        let converted = match (got, &param.ty) {
-            (Type::Buffer(it), Type::Buffer(wanted)) if it.permission.writes() && wanted.permission.writes() => {
-                Type::Buffer(BufferType { permission: wanted.permission, ..it.clone() })
+    let params = &judge.environment.program.kernels[*index].body.params;
+    for (argument, param) in term.operands.iter().zip(params) {
+        let converted = match (&argument.ty, &param.ty) {
+            (Type::Buffer(got), Type::Buffer(wanted)) if got.permission.writes() && wanted.permission.writes() => {
+                &Type::Buffer(BufferType { permission: wanted.permission, ..got.clone() })
             }
-            (Type::Array(..), Type::Buffer(_)) => {
-                let failure =
-                    Diagnostic::new(Code::BoundarySpace, format!("expected `{}`, found the array `{got}`", param.ty));
-                return Err(failure.at(argument.span).advise("an array stays on the host: pass `upload(...)` of it"));
+            (got @ Type::Array(..), wanted @ Type::Buffer(_)) => {
+                let message = format!("expected `{wanted}`, found the array `{got}`");
+                let failure = Diagnostic::new(Code::BoundarySpace, message).at(argument.span);
+                return Err(failure.advise("an array stays on the host: pass `upload(...)` of it"));
             }
-            _ => got.clone(),
+            (got, _) => got,
         };
-        judge
-            .passes(&converted, &param.ty, argument.span)
-            .map_err(|failure| failure.label(param.span, "the parameter"))?;
+        let verdict = judge.passes(converted, &param.ty, argument.span);
+        verdict.map_err(|failure| failure.label(param.span, "the parameter"))?;
     }
-    judge.all_i32(&term.operands[params.len()..], &operands[params.len()..]).map(|()| Type::unit())
+    judge.all_i32(&term.operands[params.len()..])
 }
 
 /// Only a thread has ids.
@@ -289,10 +276,10 @@ pub fn launch<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> J
 /// ───────────────────────── T-Id
 /// Γ; device ⊢ thread.x : i32
 /// ```
-pub fn id<'p>(judge: &mut Judge<'p>, term: &'p Term, _: &[Type]) -> Judged {
+pub fn id(judge: &mut Judge<'_>, term: &Term) -> Judged {
     form!(term, Form::Id(id));
-    judge.operation(Requirement::Device, term.span, &id.to_string());
-    Ok(Type::I32)
+    judge.operation(Requirement::Device, term.span, id);
+    Ok(())
 }
 
 /// `sync warp` is alike. `U-Sync` and `U-SyncWarp` say where each may stand.
@@ -301,10 +288,10 @@ pub fn id<'p>(judge: &mut Judge<'p>, term: &'p Term, _: &[Type]) -> Judged {
 /// ───────────────────── T-Sync
 /// Γ; device ⊢ sync : ()
 /// ```
-pub fn sync<'p>(judge: &mut Judge<'p>, term: &'p Term, _: &[Type]) -> Judged {
+pub fn sync(judge: &mut Judge<'_>, term: &Term) -> Judged {
     form!(term, Form::Sync(scope));
     judge.operation(Requirement::Device, term.span, scope.keyword());
-    Ok(Type::unit())
+    Ok(())
 }
 
 /// The other shuffles are alike.
@@ -314,13 +301,14 @@ pub fn sync<'p>(judge: &mut Judge<'p>, term: &'p Term, _: &[Type]) -> Judged {
 /// ──────────────────────────────────────── T-Shuffle
 /// Γ; device ⊢ shuffle(e, e′) : T
 /// ```
-pub fn shuffle<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
+pub fn shuffle(judge: &mut Judge<'_>, term: &Term) -> Judged {
     form!(term, Form::Exchange(op));
     judge.operation(Requirement::Device, term.span, op.name());
-    let not_scalar =
-        || expected("a scalar", &operands[0], term.operands[0].span).advise("shuffle each part on its own");
-    let ty = operands[0].scalar().ok_or_else(not_scalar)?;
-    judge.all_i32(&term.operands[1..], &operands[1..]).map(|()| Type::Scalar(ty))
+    let value = &term.operands[0];
+    if value.ty.scalar().is_none() {
+        return Err(expected("a scalar", &value.ty, value.span).advise("shuffle each part on its own"));
+    }
+    judge.all_i32(&term.operands[1..])
 }
 
 /// Bit `n` of the result is lane `n`'s condition.
@@ -330,7 +318,7 @@ pub fn shuffle<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> 
 /// ─────────────────────────── T-Ballot
 /// Γ; device ⊢ ballot(e) : u64
 /// ```
-pub fn ballot<'p>(judge: &mut Judge<'p>, term: &'p Term, operands: &[Type]) -> Judged {
+pub fn ballot(judge: &mut Judge<'_>, term: &Term) -> Judged {
     judge.operation(Requirement::Device, term.span, "ballot");
-    judge.all_pass(&term.operands, operands, [&Type::BOOL]).map(|()| Type::Scalar(ScalarType::U64))
+    judge.all_pass(&term.operands, [&Type::BOOL])
 }

@@ -1,8 +1,9 @@
 //! The rules for types, places and permissions: one function for each, with the rule in its doc comment.
 //!
 //! `Γ; p ⊢ e : τ` says that `e` has type `τ` at place `p`, the host or the device. `τ ≤ τ′` is subtyping,
-//! and `⊔` its join. `π s [T; n]` is a buffer with permission `π` in space `s`. A rule's function is
-//! given the types of the term's operands, so it checks only the other premises.
+//! and `⊔` its join. `π s [T; n]` is a buffer with permission `π` in space `s`. The term's
+//! operands are judged before its rule is applied, and the type in the conclusion is that of [`forms`]. So a rule's
+//! function tests only the other premises.
 
 mod arrays;
 mod control;
@@ -10,10 +11,11 @@ mod items;
 mod memory;
 mod values;
 
-use super::judge::{Item, Judge, Judged};
+use super::judge::{Judge, Judged};
 use super::running;
+use crate::infer::forms;
 use crate::term::{Exchange, Form, Term};
-use crate::{Builtin, Type, Value};
+use crate::{Builtin, Item, Value};
 
 pub const SOURCES: [&str; 6] = [
     include_str!("items.rs"),
@@ -24,11 +26,9 @@ pub const SOURCES: [&str; 6] = [
     include_str!("mod.rs"),
 ];
 
-type TermRule = for<'p> fn(&mut Judge<'p>, &'p Term, &[Type]) -> Judged;
+type TermRule = fn(&mut Judge<'_>, &Term) -> Judged;
 /// Gives the item as its conclusion shows it.
 type ItemRule = fn(&mut Judge<'_>, usize) -> Judged<String>;
-
-pub const UNREACHABLE: &str = "T-Never";
 
 /// A term with an operand that never gives a value is itself never reduced.
 ///
@@ -37,8 +37,8 @@ pub const UNREACHABLE: &str = "T-Never";
 /// ─────────────────────────── T-Never
 /// Γ; p ⊢ form(e₁, …, eₙ) : !
 /// ```
-pub fn unreachable<'p>(_: &mut Judge<'p>, _: &'p Term, _: &[Type]) -> Judged {
-    Ok(Type::Never)
+fn unreachable(_: &mut Judge<'_>, _: &Term) -> Judged {
+    Ok(())
 }
 
 pub fn for_item(item: Item) -> (&'static str, ItemRule, usize) {
@@ -49,8 +49,11 @@ pub fn for_item(item: Item) -> (&'static str, ItemRule, usize) {
     }
 }
 
-pub fn for_form(form: &Form) -> (&'static str, TermRule) {
-    match form {
+pub fn for_term(term: &Term) -> (&'static str, TermRule) {
+    if forms::is_unreachable(term) {
+        return ("T-Never", unreachable);
+    }
+    match term.form {
         Form::Value(Value::Function(_)) | Form::Const(_) => ("T-Item", values::item),
         Form::Number(_) | Form::Value(_) => ("T-Value", values::value),
         Form::Frame(_) => ("T-Frame", running::frame),
@@ -94,7 +97,7 @@ pub fn for_form(form: &Form) -> (&'static str, TermRule) {
     }
 }
 
-/// Takes apart the form that [`for_form`] chose a rule for.
+/// Takes apart the form that [`for_term`] chose a rule for.
 macro_rules! form {
     ($term:ident, $pattern:pat) => {
         let $pattern = &$term.form else { unreachable!("a rule is given only its own form") };

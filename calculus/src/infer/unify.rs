@@ -73,9 +73,9 @@ impl Unifier {
         let node = crate::deeper(|| match ty {
             Type::Tuple(parts) => Node::Tuple(parts.iter().map(|part| self.import_as(part, is_demand)).collect()),
             Type::Array(element, extents) => Node::Array(self.import_as(element, is_demand), extents.clone()),
-            Type::Function(it) => {
-                let params = it.params.iter().map(|param| self.import_as(param, !is_demand)).collect();
-                Node::Function(params, self.import_as(&it.result, is_demand))
+            Type::Function(signature) => {
+                let params = signature.params.iter().map(|param| self.import_as(param, !is_demand)).collect();
+                Node::Function(params, self.import_as(&signature.result, is_demand))
             }
             _ => Node::Known(ty.clone()),
         });

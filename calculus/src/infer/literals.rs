@@ -1,14 +1,24 @@
 //! Gives each literal the type that its context asks for, and each closure parameter likewise.
 //!
-//! This pass never fails, so that an ill-typed program can still run. It proves nothing either:
-//! the checker starts afresh from the types that are filled in here.
+//! One walk gives each term a type that may have unknowns in it, and unifies those that must agree. Where a type
+//! follows from one that is still unknown, as an element's does from its array's, that projection waits until the end.
+//! Then each hole is filled with what its unknown has become, or with a default. These types are only as exact as the
+//! holes need, and are not kept.
 
 use std::sync::Arc;
 
-use super::Elaborator;
+use super::forms;
 use super::unify::{Class, Node, Ty, Unifier};
-use crate::term::{Body, Digits, Exchange, Field, Form, Lambda, Number, Pattern, Scratch, Term};
-use crate::{BufferType, Builtin, Code, Diagnostic, Extents, Permission, Prim, ScalarType, Space, Span, Type, Value};
+use crate::term::{Body, Digits, Exchange, Field, Form, Number, Pattern, Scratch, Term};
+use crate::{BufferType, Builtin, Code, Diagnostic, Extents, Prim, Scalar, ScalarType, Span, Type, Value};
+
+/// What a body can name, while its program is still being elaborated.
+pub trait Items {
+    fn type_of_function(&self, index: usize) -> Type;
+    fn type_of_constant(&self, index: usize) -> Type;
+    fn params_of_kernel(&self, index: usize) -> &[Type];
+    fn scratch(&self) -> &[Scratch];
+}
 
 /// Something in the body that waits for a type.
 enum Hole<'t> {
@@ -28,8 +38,8 @@ enum Projection {
     Uploaded,
 }
 
-struct Inference<'e, 'a, 't> {
-    program: &'e Elaborator<'a>,
+struct Inference<'t> {
+    items: &'t dyn Items,
     types: Unifier,
     holes: Vec<(Hole<'t>, Ty)>,
     waiting: Vec<(Ty, Projection, Ty)>,
@@ -39,11 +49,11 @@ struct Inference<'e, 'a, 't> {
 }
 
 /// Fills in the body, and gives its type and an error for each literal that does not fit its own.
-pub fn give_types(program: &Elaborator<'_>, body: &mut Body) -> (Type, Vec<Diagnostic>) {
+pub fn give_types(items: &dyn Items, body: &mut Body) -> (Type, Vec<Diagnostic>) {
     let mut types = Unifier::default();
     let result = types.fresh();
     let mut pass =
-        Inference { program, types, holes: Vec::new(), waiting: Vec::new(), slots: Vec::new(), result, breaks: false };
+        Inference { items, types, holes: Vec::new(), waiting: Vec::new(), slots: Vec::new(), result, breaks: false };
     let declared = body.result.clone();
     let (_, result) = pass.body(body, &[]);
     pass.settle();
@@ -78,7 +88,7 @@ fn misfit(number: Number, ty: ScalarType) -> Diagnostic {
     }
 }
 
-impl<'t> Inference<'_, '_, 't> {
+impl<'t> Inference<'t> {
     fn body(&mut self, body: &'t mut Body, captures: &[(usize, Ty)]) -> (Vec<Ty>, Ty) {
         let mut slots: Vec<_> = body.locals.iter().map(|_| self.types.fresh()).collect();
         captures.iter().for_each(|&(inner, ty)| slots[inner] = ty);
@@ -88,7 +98,9 @@ impl<'t> Inference<'_, '_, 't> {
         for param in &mut body.params {
             let ty = if param.declared { self.types.import(&param.ty) } else { self.types.fresh() };
             self.bind(&param.pattern, ty);
-            self.holes.extend((!param.declared).then_some((Hole::Type(&mut param.ty), ty)));
+            if !param.declared {
+                self.holes.push((Hole::Type(&mut param.ty), ty));
+            }
             params.push(ty);
         }
         let value = self.term(&mut body.term);
@@ -162,16 +174,11 @@ impl<'t> Inference<'_, '_, 't> {
                 Some(self.types.array(element))
             }
             (Projection::Downloaded, Node::Known(Type::Buffer(buffer))) => {
-                Some(self.types.import(&Type::Array(Arc::new(Type::Scalar(buffer.element)), buffer.extents)))
+                Some(self.types.import(&forms::downloaded(&buffer)))
             }
             (Projection::Uploaded, Node::Array(element, extents)) => {
                 let Node::Known(Type::Scalar(element)) = *self.types.node(element) else { return None };
-                Some(self.types.import(&Type::Buffer(BufferType {
-                    permission: Permission::Mut,
-                    space: Space::Global,
-                    element,
-                    extents,
-                })))
+                Some(self.types.import(&forms::uploaded(element, extents)))
             }
             _ => None,
         }
@@ -225,7 +232,7 @@ impl<'t> Inference<'_, '_, 't> {
             return ty;
         }
         crate::deeper(|| {
-            let always = operands.first().and_then(Term::literal) == Some(crate::Scalar::Bool(true));
+            let always = operands.first().and_then(Term::literal) == Some(Scalar::Bool(true));
             let operands: Vec<_> = operands.iter_mut().map(|operand| self.term(operand)).collect();
             let ty = self.form(form, &operands, always);
             operands.into_iter().find(|&operand| self.types.is_never(operand)).unwrap_or(ty)
@@ -234,17 +241,25 @@ impl<'t> Inference<'_, '_, 't> {
 
     /// `always` says that the first operand is the literal `true`.
     fn form(&mut self, form: &'t mut Form, operands: &[Ty], always: bool) -> Ty {
+        if matches!(form, Form::If(_) | Form::Logic { .. } | Form::While(_)) {
+            self.expect_all(operands, [&Type::BOOL]);
+        }
         let known = match form {
             Form::Value(Value::Scalar(scalar)) => Type::Scalar(scalar.ty()),
-            Form::Value(Value::Function(index)) => {
-                Type::Function(self.program.signatures.results[*index].done().clone())
-            }
+            Form::Value(Value::Function(index)) => self.items.type_of_function(*index),
             Form::Var(slot) => return self.slots[slot.0],
-            Form::Const(index) => self.program.constants[*index].ty.clone(),
+            Form::Const(index) => self.items.type_of_constant(*index),
             Form::Lambda(lambda) => {
-                return self.lambda(Arc::get_mut(lambda).expect("a closure is shared only once it is finished"));
+                let lambda = Arc::get_mut(lambda).expect("a closure is shared only once it is finished");
+                let captures = lambda.captures.iter().map(|(outer, inner)| (inner.0, self.slots[outer.0]));
+                let (params, result) = self.body(&mut lambda.body, &captures.collect::<Vec<_>>());
+                return self.types.add(Node::Function(params, result));
             }
-            Form::Id(_) => Type::I32,
+            Form::Call => {
+                let result = self.types.fresh();
+                self.expect(operands[0], Node::Function(operands[1..].to_vec(), result));
+                return result;
+            }
             Form::Prim(op) => return self.prim(*op, operands),
             Form::Tuple => return self.types.add(Node::Tuple(operands.to_vec())),
             Form::Struct { ty, order } => {
@@ -252,66 +267,19 @@ impl<'t> Inference<'_, '_, 't> {
                 Type::Struct(ty.clone())
             }
             Form::Field(field) => return self.project(operands[0], Projection::Field(field.clone())),
-            Form::Array(hole) => {
-                let element = self.alike(operands);
-                self.holes.extend(operands.is_empty().then_some((Hole::Type(hole), element)));
-                return self.types.add(Node::Array(element, Extents(vec![Some(operands.len() as u32)])));
-            }
-            Form::Builtin(Builtin::Sum(hole)) => {
-                let element = self.project(operands[0], Projection::Element);
-                self.holes.push((Hole::Scalar(hole), element));
-                return element;
-            }
-            Form::Builtin(builtin) => return self.builtin(*builtin, operands),
-            Form::Call => {
-                let result = self.types.fresh();
-                self.expect(operands[0], Node::Function(operands[1..].to_vec(), result));
-                return result;
-            }
+
             Form::Seq => return operands[operands.len() - 1],
-            Form::Break => {
-                self.breaks = true;
-                Type::Never
-            }
-            Form::Continue => Type::Never,
-            Form::Return => {
-                self.types.unify(operands[0], self.result);
-                Type::Never
-            }
-            Form::Let { .. }
-            | Form::Assign { .. }
-            | Form::If(_)
-            | Form::Logic { .. }
-            | Form::While(_)
-            | Form::For { .. }
-            | Form::Comprehension(_)
-            | Form::OnDevice(_) => return self.control(form, operands, always),
-            _ => return self.effect(form, operands),
-        };
-        self.types.import(&known)
-    }
-
-    fn lambda(&mut self, lambda: &'t mut Lambda) -> Ty {
-        let captures: Vec<_> = lambda.captures.iter().map(|(outer, inner)| (inner.0, self.slots[outer.0])).collect();
-        let (params, result) = self.body(&mut lambda.body, &captures);
-        self.types.add(Node::Function(params, result))
-    }
-
-    fn control(&mut self, form: &'t mut Form, operands: &[Ty], always: bool) -> Ty {
-        if matches!(form, Form::If(_) | Form::Logic { .. } | Form::While(_)) {
-            self.expect_all(operands, [&Type::BOOL]);
-        }
-        match form {
             Form::Let { pattern, ty, .. } => {
                 self.expect_all(operands, &*ty);
                 let declared = ty.as_ref().map_or(operands[0], |ty| self.types.import(ty));
                 self.bind(pattern, declared);
+                Type::unit()
             }
             Form::Assign { slot, path } => {
-                let target = path
-                    .iter()
-                    .fold(self.slots[slot.0], |of, field| self.project(of, Projection::Field(field.clone())));
+                let whole = self.slots[slot.0];
+                let target = path.iter().fold(whole, |of, field| self.project(of, Projection::Field(field.clone())));
                 self.types.unify(operands[0], target);
+                Type::unit()
             }
             Form::If(branches) => {
                 let branches = branches.each_mut().map(|branch| self.term(branch));
@@ -323,36 +291,49 @@ impl<'t> Inference<'_, '_, 't> {
             }
             Form::While(body) => {
                 let breaks = self.loop_breaks(body);
-                if always && !breaks {
-                    return self.types.import(&Type::Never);
-                }
+                if always && !breaks { Type::Never } else { Type::unit() }
             }
             Form::For { counter, body, .. } => {
                 self.integers(operands);
                 self.integers(&[self.slots[counter.0]]);
                 self.loop_breaks(body);
+                Type::unit()
             }
-            Form::Comprehension(it) => {
+            Form::Break => {
+                self.breaks = true;
+                Type::Never
+            }
+            Form::Continue => Type::Never,
+            Form::Return => {
+                self.types.unify(operands[0], self.result);
+                Type::Never
+            }
+
+            Form::Array(hole) => {
+                let element = self.alike(operands);
+                if operands.is_empty() {
+                    self.holes.push((Hole::Type(hole), element));
+                }
+                return self.types.add(Node::Array(element, Extents(vec![Some(operands.len() as u32)])));
+            }
+            Form::Comprehension(parts) => {
                 let element = self.elements(operands[0]);
-                self.bind(&it.pattern, element);
-                it.filter.as_mut().map(|filter| self.term(filter));
-                let element = self.term(&mut it.element);
+                self.bind(&parts.pattern, element);
+                if let Some(filter) = &mut parts.filter {
+                    self.term(filter);
+                }
+                let element = self.term(&mut parts.element);
                 return self.types.array(element);
             }
+            Form::Builtin(Builtin::Sum(hole)) => {
+                let element = self.project(operands[0], Projection::Element);
+                self.holes.push((Hole::Scalar(hole), element));
+                return element;
+            }
+            Form::Builtin(builtin) => return self.builtin(*builtin, operands),
             Form::OnDevice(body) => return self.term(body),
-            _ => {}
-        }
-        self.types.import(&Type::unit())
-    }
 
-    fn loop_breaks(&mut self, body: &'t mut Term) -> bool {
-        let outer = std::mem::take(&mut self.breaks);
-        self.term(body);
-        std::mem::replace(&mut self.breaks, outer)
-    }
-
-    fn effect(&mut self, form: &'t mut Form, operands: &[Ty]) -> Ty {
-        let known = match form {
+            Form::Id(_) => Type::I32,
             Form::Dim => {
                 self.integers(&operands[1..]);
                 Type::I32
@@ -370,10 +351,10 @@ impl<'t> Inference<'_, '_, 't> {
                 self.integers(operands);
                 Type::Buffer(BufferType { permission, space, element, extents: Extents::unknown(operands.len()) })
             }
-            Form::Scratch(index) => Type::Buffer(Scratch::ty(&self.program.context.scratch[*index])),
+            Form::Scratch(index) => Type::Buffer(self.items.scratch()[*index].ty()),
             Form::Upload(hole) => {
-                let (element, buffer) =
-                    (self.project(operands[0], Projection::Element), self.project(operands[0], Projection::Uploaded));
+                let element = self.project(operands[0], Projection::Element);
+                let buffer = self.project(operands[0], Projection::Uploaded);
                 let cell = self.project(buffer, Projection::Element);
                 self.types.unify(element, cell);
                 self.holes.push((Hole::Scalar(hole), element));
@@ -386,7 +367,7 @@ impl<'t> Inference<'_, '_, 't> {
                 Type::unit()
             }
             Form::Launch(index) => {
-                let params = &self.program.kernels.results[*index].done().params;
+                let params = self.items.params_of_kernel(*index);
                 self.expect_all(operands, params.iter().chain(std::iter::repeat(&Type::I32)));
                 Type::unit()
             }
@@ -395,9 +376,18 @@ impl<'t> Inference<'_, '_, 't> {
                 self.integers(&operands[1..]);
                 return operands[0];
             }
-            _ => Type::unit(),
+            Form::Value(_) | Form::Assert | Form::Sync(_) => Type::unit(),
+            Form::Number(_) | Form::Frame(_) | Form::Resume { .. } => {
+                unreachable!("`term` takes numbers, and a program's text has no form of a running state")
+            }
         };
         self.types.import(&known)
+    }
+
+    fn loop_breaks(&mut self, body: &'t mut Term) -> bool {
+        let outer = std::mem::take(&mut self.breaks);
+        self.term(body);
+        std::mem::replace(&mut self.breaks, outer)
     }
 
     /// The type of the cell that `operands` select, which is also that of the last `values` of them.
