@@ -1,5 +1,6 @@
 //! The property suite, seeded and short. `heddle falsify` runs the same properties at any length.
 
+mod annotations;
 mod campaigns;
 mod explorer;
 mod generators;
