@@ -48,9 +48,7 @@ impl Program {
         let items = load::items(sources, root, loader)?;
         let items: Vec<_> = items.iter().collect();
         let overrides = load::overrides(sources, &items, settings)?;
-        let (mut program, _) = Elaborator::new(&items, &overrides, settings.target)?.program(root)?;
-        program.infer_types();
-        Ok(program)
+        Self::of_items(&items, &overrides, settings.target, root)
     }
 
     /// The items of these modules of the standard library, as in `std/sort`, with those that they use.
@@ -62,7 +60,13 @@ impl Program {
             |path: &String| ast::Item { span, name: ast::Name { text: path.clone(), span }, kind: ItemKind::Use };
         let items = load::with_used(sources, root, modules.iter().map(used).collect(), &mut |_, _| Err(String::new()))?;
         let items: Vec<_> = items.iter().collect();
-        Elaborator::new(&items, &load::Overrides::default(), target)?.program(root).map(|(program, _)| program)
+        Self::of_items(&items, &load::Overrides::default(), target, root)
+    }
+
+    fn of_items(items: &[&ast::Item], overrides: &load::Overrides, target: Target, root: FileId) -> Elaborated<Self> {
+        let (mut program, _) = Elaborator::new(items, overrides, target)?.program(root)?;
+        program.infer_types();
+        Ok(program)
     }
 
     /// Reads a program that is one text and uses no file.

@@ -9,12 +9,10 @@ mod places;
 mod races;
 mod rules;
 mod running;
-mod variables;
 
 pub use derivation::Derivation;
 pub use determinism::Determinism;
 pub use running::StateTyping;
-pub use variables::VariableTypes;
 
 use crate::disjoint::SMT_PRELUDE;
 use crate::infer::forms;
