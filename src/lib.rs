@@ -10,7 +10,7 @@ pub use heddle_workbench::api as workbench;
 #[doc(inline)]
 pub use heddle_workbench::data;
 #[doc(inline)]
-pub use heddle_workbench::source_files::{LoadError, load};
+pub use heddle_workbench::{LoadError, load};
 
 pub mod examples;
 

@@ -125,9 +125,9 @@ fn read<T: Parser>() -> Result<T, clap::Error> {
 
 /// Reads the command line. `report` takes the options of `sim` if its file is PTX or CUDA.
 pub fn parse() -> Result<Cli, clap::Error> {
-    let words: Vec<OsString> = std::env::args_os().skip(1).filter(|it| it != "--json").collect();
+    let words: Vec<OsString> = std::env::args_os().skip(1).filter(|word| word != "--json").collect();
     let is_kernel = |word: &OsString| is_kernel_file(word.as_ref()) || word == "--blocks";
-    if words.first().is_none_or(|it| it != "report") || !words.iter().any(is_kernel) {
+    if words.first().is_none_or(|word| word != "report") || !words.iter().any(is_kernel) {
         return read();
     }
     let KernelCli { command: KernelCommand::Report(options), json } = read()?;

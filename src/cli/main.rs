@@ -20,7 +20,6 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 use commands::{Cli, Command};
 use heddle::workbench::{Failure, Status};
-use heddle_workbench::memory;
 use printer::Printer;
 
 /// It takes large buffers in huge pages, where the system's allocator pays a fault for every 4 KiB.
@@ -39,7 +38,7 @@ fn main() -> ExitCode {
         }
     };
     signals::watch();
-    memory::exit_when_refused();
+    system::exit_when_refused();
     let printer = Printer::new(cli.json);
     match cli.command.unwrap_or_else(|| Command::Repl(Default::default())) {
         Command::Repl(options) => repl::repl(options, printer),

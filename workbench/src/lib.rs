@@ -1,41 +1,43 @@
-//! What a user asks of Heddle.
-#![allow(missing_docs)]
+//! What a user asks of Heddle, as functions from plain requests to plain results. [`api`] lists them.
+//!
+//! Nothing here prints or knows of a terminal, and it all builds for `wasm32`. A request takes its folder, its workers and
+//! its memory from its `Environment`, and its `Reply` displays and serialises as the command's output.
+//!
+//! This is a part of Heddle. Only what the crate `heddle` of the package `heddle-lang` re-exports is stable.
 
 pub mod api;
-pub mod bar;
-pub mod chart;
-pub mod check;
-pub mod compile;
-pub mod costs;
 pub mod data;
-pub mod environment;
-pub mod explore;
-pub mod failure;
-pub mod falsify;
-pub mod gpu;
-pub mod inputs;
-pub mod ledger;
-pub mod load;
-pub mod memory;
-pub mod nested;
-pub mod options;
-pub mod output;
-pub mod prepared;
-pub mod progress;
-pub mod reference;
-pub mod reply;
-pub mod report;
-pub mod request;
-pub mod run;
-pub mod schedule;
-pub mod session;
-pub mod sim;
-pub mod source_files;
-pub mod stored;
-pub mod study;
-pub mod sweep;
-pub mod text;
-pub mod time;
-pub mod trace;
-pub mod values;
-pub mod workers;
+
+mod chart;
+mod check;
+mod compile;
+mod costs;
+mod environment;
+mod explore;
+mod failure;
+mod falsify;
+mod gpu;
+mod inputs;
+mod ledger;
+mod load;
+mod nested;
+mod prepared;
+mod progress;
+mod reference;
+mod reply;
+mod report;
+mod request;
+mod run;
+mod schedule;
+mod session;
+mod sim;
+mod source_files;
+mod stored;
+mod study;
+mod sweep;
+mod text;
+mod time;
+mod trace;
+mod values;
+
+pub use source_files::{LoadError, load};

@@ -13,15 +13,19 @@ mod write;
 pub use error::DataError;
 pub use raw::RawArray;
 pub use read::read;
-pub(crate) use write::json_tree;
 pub use write::{Json, write};
-// For the command alone.
+pub(crate) use {
+    raw::is_written_raw,
+    read::without_comments,
+    write::{destination, json_tree, probe},
+};
+// For the command and the tests alone.
 #[doc(hidden)]
 pub use {
     raw::{is_written_raw, write_raw},
-    read::{read_raw, read_within, split_name, without_comments},
+    read::{read_raw, read_within, split_name},
     temporary::Temporary,
-    write::{check_writable, destination, probe, write_atomically},
+    write::{check_writable, write_atomically},
 };
 
 /// The first bytes of every `.npy` file.
