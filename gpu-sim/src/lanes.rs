@@ -31,6 +31,7 @@ macro_rules! instruction_sets {
         }
 
         /// Does it with the best instruction set that `level` allows.
+        #[allow(unused_variables, reason = "some targets have only the fallback")]
         pub fn at_level<T: WithIsa>(level: Level, task: T) -> T::Output {
             $(
                 #[cfg(target_arch = $arch)]

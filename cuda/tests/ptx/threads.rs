@@ -59,7 +59,8 @@ fn a_warp_that_waits_on_its_own_lanes_goes_on_from_volta() {
 fn a_wait_for_a_later_block_is_found_out() {
     let body = "red.add.u32 [%out+400], 1; L: ld.volatile.u32 %r1, [%out+400]; setp.lt.u32 %p0, %r1, 64; @%p0 bra L;";
     assert_eq!(Setup { blocks: 2, ..WARP }.fault(body), Cause::Spins);
-    assert_eq!(WARP.fault("L: bra L;"), Cause::OutOfInstructions);
+    assert_eq!(WARP.fault("L: bra L;"), Cause::Endless);
+    assert_eq!(WARP.fault("L: add.u32 %r0, %r0, 1; st.u32 [%own], %r0; bra L;"), Cause::OutOfInstructions);
     // It polls the same value each time, but it counts too.
     WARP.gives("L: ld.volatile.u32 %r1, [%out+200]; add.u32 %r0, %r0, 1; add.u32 %r0, %r0, %r1; setp.lt.u32 %p0, %r0, 999; @%p0 bra L;", |_| 999);
 }
