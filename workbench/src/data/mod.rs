@@ -15,7 +15,6 @@ pub use raw::RawArray;
 pub use read::read;
 pub use write::{Json, write};
 pub(crate) use {
-    raw::is_written_raw,
     read::without_comments,
     write::{destination, json_tree, probe},
 };
