@@ -143,7 +143,8 @@ impl Scene<'_> {
 
     /// The places to blame, with the fault's own first.
     pub fn marks(&self, fault: &Fault) -> Vec<(Span, Option<String>)> {
-        let (Some((site, second)), spans) = (fault.place, &self.located.spans) else { return Vec::new() };
+        let Some((site, second)) = fault.place else { return Vec::new() };
+        let spans = &self.located.spans;
         let Cause::Race { kinds, first, first_site, .. } = fault.cause else { return vec![(spans[site.0], None)] };
         let then = format!("then {} {} it here, with no barrier between", self.thread(second), verb(kinds[1]));
         let earlier = first_site
