@@ -7,7 +7,6 @@ use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use file_id::{FileId, get_file_id};
 use heddle_calculus::{Session, Sources};
 
 use crate::data;
@@ -17,8 +16,9 @@ use crate::source_files::{identity, used};
 
 #[derive(PartialEq, Eq, Hash)]
 enum Identity {
-    Existing(FileId),
-    /// Where it will be, with no link or `..` in the path.
+    #[cfg(any(unix, windows))]
+    Existing(file_id::FileId),
+    /// Where it will be, with no link or `..` in the path. On a system that gives files no identity, also where it is.
     New(PathBuf),
 }
 
@@ -27,9 +27,10 @@ impl Identity {
     fn of(path: &Path) -> Option<Self> {
         let path = if path.exists() { path.to_owned() } else { resolved(&data::destination(path)?) };
         match path.metadata() {
-            Ok(found) if found.is_file() || found.is_dir() => get_file_id(path).ok().map(Self::Existing),
-            Ok(_) => None,
-            Err(_) => Some(Self::New(path)),
+            Ok(found) if !found.is_file() && !found.is_dir() => None,
+            #[cfg(any(unix, windows))]
+            Ok(_) => file_id::get_file_id(path).ok().map(Self::Existing),
+            _ => Some(Self::New(identity(&path))),
         }
     }
 }

@@ -96,7 +96,7 @@ struct Header {
 }
 
 fn line_at(text: &str, offset: usize) -> usize {
-    1 + text.bytes().take(offset).filter(|&it| it == b'\n').count()
+    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
 }
 
 impl Experiment {
@@ -106,10 +106,11 @@ impl Experiment {
             read_text_in(Path::new(""), &path, LONGEST_FILE).map_err(|error| Failure::of_data("study", error))?;
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let bad = |offset: Option<usize>, cause: &str| {
-            Failure::in_file("study", &path, offset.map(|it| line_at(&text, it)), cause)
+            Failure::in_file("study", &path, offset.map(|offset| line_at(&text, offset)), cause)
         };
-        let malformed =
-            |error: toml::de::Error| bad(error.span().filter(|it| it.end > 0).map(|it| it.start), error.message());
+        let malformed = |error: toml::de::Error| {
+            bad(error.span().filter(|span| span.end > 0).map(|span| span.start), error.message())
+        };
         // A later version may have other keys, so its number is the more useful complaint.
         let Header { version } = toml::from_str(&text).map_err(malformed)?;
         if *version.get_ref() != VERSION {
@@ -123,14 +124,15 @@ impl Experiment {
 
     /// A sweep's columns, with those that it borrows.
     pub fn columns<'a>(&'a self, sweep: &'a Sweep) -> Result<Vec<&'a (Text, Text)>, Failure> {
-        let (mut chain, mut earlier) = (vec![sweep], &self.sweeps.0[..]);
+        let mut chain = vec![sweep];
+        let mut earlier = &self.sweeps.0[..];
         while let Some(like) = &chain[chain.len() - 1].like {
             let found = earlier.iter().position(|(name, _)| name == like && name.span().start < like.span().start);
             let found = found.ok_or_else(|| self.failure(like, format!("no earlier sweep is named `{like}`")))?;
             chain.push(&earlier[found].1);
             earlier = &earlier[..found];
         }
-        Ok(chain.into_iter().rev().flat_map(|it| &it.columns.0).collect())
+        Ok(chain.into_iter().rev().flat_map(|link| &link.columns.0).collect())
     }
 
     /// A fault in what `place` says.
@@ -152,5 +154,5 @@ impl Experiment {
 pub fn check_file_name(name: &str, extension: &str) -> Result<(), String> {
     let is_plain = name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) && !name.starts_with('.');
     let is_fit = is_plain && name.ends_with(extension);
-    is_fit.then_some(()).ok_or_else(|| format!("`{name}` must be a plain file name that ends in {extension}"))
+    if is_fit { Ok(()) } else { Err(format!("`{name}` must be a plain file name that ends in {extension}")) }
 }

@@ -70,29 +70,38 @@ pub fn index(path: &Path, studies: &[(String, &Findings)]) -> Result<String, Fai
     let earlier =
         text(earlier.map_err(|_| Failure::in_file("output", path, None, "this is not UTF-8 text"))?.as_bytes());
     let own = earlier.split_once(VERDICTS).map_or(&*earlier, |(own, _)| own).trim_end();
-    let claims = || studies.iter().flat_map(|(_, it)| &it.claims);
+    let claims = || studies.iter().flat_map(|(_, findings)| &findings.claims);
     // A machine that every claim is tested on gets a column of its own.
-    let is_common = |place: &&str| claims().all(|claim| claim.verdicts.iter().any(|it| it.on == *place));
-    let common: Vec<_> =
-        claims().take(1).flat_map(|it| &it.verdicts).map(|it| it.on.as_str()).filter(is_common).collect();
+    let is_common = |place: &&str| claims().all(|claim| claim.verdicts.iter().any(|verdict| verdict.on == *place));
+    let common: Vec<_> = claims()
+        .take(1)
+        .flat_map(|claim| &claim.verdicts)
+        .map(|verdict| verdict.on.as_str())
+        .filter(is_common)
+        .collect();
     let has_others = claims().any(|claim| claim.verdicts.len() > common.len());
     let verdicts = |claim: &Judged| {
         let word = |holds| if holds { "holds" } else { "**fails**" };
-        let others = claim.verdicts.iter().filter(|it| !common.contains(&&*it.on));
-        let others = others.map(|it| format!("{} on {}", word(it.holds), it.on)).collect::<Vec<_>>().join("; ");
-        let own = common.iter().flat_map(|&place| claim.verdicts.iter().find(|it| it.on == place));
-        has_others.then_some(others).into_iter().chain(own.map(|it| word(it.holds).to_owned())).collect::<Vec<_>>()
+        let others = claim.verdicts.iter().filter(|verdict| !common.contains(&&*verdict.on));
+        let others =
+            others.map(|verdict| format!("{} on {}", word(verdict.holds), verdict.on)).collect::<Vec<_>>().join("; ");
+        let own = common.iter().flat_map(|&place| claim.verdicts.iter().find(|verdict| verdict.on == place));
+        has_others
+            .then_some(others)
+            .into_iter()
+            .chain(own.map(|verdict| word(verdict.holds).to_owned()))
+            .collect::<Vec<_>>()
     };
     let titles = ["study", "claim"].into_iter().chain(has_others.then_some("verdict")).map(str::to_owned);
-    let mut lines = vec![titles.chain(common.iter().map(|it| format!("on {it}"))).collect::<Vec<_>>()];
+    let mut lines = vec![titles.chain(common.iter().map(|place| format!("on {place}"))).collect::<Vec<_>>()];
     for (folder, findings) in studies {
         let target: String = folder
             .bytes()
-            .map(|it| {
-                if it.is_ascii_alphanumeric() || b"-_.".contains(&it) {
-                    char::from(it).into()
+            .map(|byte| {
+                if byte.is_ascii_alphanumeric() || b"-_.".contains(&byte) {
+                    char::from(byte).into()
                 } else {
-                    format!("%{it:02X}")
+                    format!("%{byte:02X}")
                 }
             })
             .collect();
@@ -107,7 +116,7 @@ pub fn index(path: &Path, studies: &[(String, &Findings)]) -> Result<String, Fai
             name.map(|name| [name].into_iter().chain(vec![String::new(); lines[0].len() - 1]).collect()).clone(),
         );
     }
-    let lines: Vec<_> = lines.iter().map(|line| line.iter().map(|it| cell(it)).collect()).collect();
+    let lines: Vec<_> = lines.iter().map(|line| line.iter().map(|text| cell(text)).collect()).collect();
     Ok(format!("{own}\n\n{VERDICTS}\n\n{}\n", tables::render(&lines)))
 }
 

@@ -36,7 +36,7 @@ pub fn plain(value: &Value) -> String {
         }
         ValueKind::Number => significant(number(value).unwrap_or(f64::NAN)),
         ValueKind::Seq | ValueKind::Iterable => {
-            value.try_iter().into_iter().flatten().map(|it| plain(&it)).collect::<Vec<_>>().join(", ")
+            value.try_iter().into_iter().flatten().map(|element| plain(&element)).collect::<Vec<_>>().join(", ")
         }
         _ => value.to_string(),
     }
@@ -48,8 +48,9 @@ pub fn markdown(value: &Value) -> String {
         return value.to_string();
     }
     let text: Vec<char> = printable(&plain(value)).replace('\n', " ").chars().collect();
-    let is_in_word =
-        |at: usize| at > 0 && [at - 1, at + 1].iter().all(|&it| text.get(it).is_some_and(|c| c.is_alphanumeric()));
+    let is_in_word = |at: usize| {
+        at > 0 && [at - 1, at + 1].iter().all(|&beside| text.get(beside).is_some_and(|c| c.is_alphanumeric()))
+    };
     let escaped = text.iter().enumerate().flat_map(|(at, &c)| {
         let is_markup = "\\`*[]<>|&~$#".contains(c) || c == '_' && !is_in_word(at);
         is_markup.then_some('\\').into_iter().chain([c])
@@ -68,11 +69,11 @@ fn some(values: Vec<f64>) -> Result<Vec<f64>, Error> {
 }
 
 fn mean(values: Vec<f64>) -> Result<f64, Error> {
-    some(values).map(|it| it.iter().sum::<f64>() / it.len() as f64)
+    some(values).map(|values| values.iter().sum::<f64>() / values.len() as f64)
 }
 
 fn geomean(values: Vec<f64>) -> Result<f64, Error> {
-    if values.iter().any(|&it| it < 0.0) {
+    if values.iter().any(|&value| value < 0.0) {
         return Err(error("a list with a negative number has no geometric mean"));
     }
     mean(values.into_iter().map(f64::ln).collect()).map(f64::exp)
@@ -88,7 +89,7 @@ fn median(values: Vec<f64>) -> Result<f64, Error> {
 fn centred_ranks(values: &[f64]) -> Vec<f64> {
     let mut sorted = values.to_vec();
     sorted.sort_by(f64::total_cmp);
-    let rank = |value| sorted.partition_point(|it| it < value) + sorted.partition_point(|it| it <= value);
+    let rank = |value| sorted.partition_point(|other| other < value) + sorted.partition_point(|other| other <= value);
     values.iter().map(|value| (rank(value) as f64 - values.len() as f64) / 2.0).collect()
 }
 
@@ -96,7 +97,8 @@ fn correlation(first: Vec<f64>, second: Vec<f64>) -> Result<f64, Error> {
     if first.len() != second.len() {
         return Err(error(format!("the lists have {} and {} numbers", first.len(), second.len())));
     }
-    let (first, second) = (centred_ranks(&first), centred_ranks(&second));
+    let first = centred_ranks(&first);
+    let second = centred_ranks(&second);
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
     let correlation = dot(&first, &second) / (dot(&first, &first) * dot(&second, &second)).sqrt();
     if correlation.is_nan() { Err(error("a list that does not vary has no correlation")) } else { Ok(correlation) }
@@ -106,7 +108,7 @@ fn expect(condition: Value) -> Result<&'static str, Error> {
     if condition.kind() == ValueKind::String {
         return Err(error("`expect` takes a condition, and not a string; leave out the quotes"));
     }
-    condition.is_true().then_some("").ok_or_else(|| error("what the page expects here is not so"))
+    if condition.is_true() { Ok("") } else { Err(error("what the page expects here is not so")) }
 }
 
 pub fn register(environment: &mut Environment<'_>) {

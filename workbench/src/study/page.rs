@@ -77,18 +77,21 @@ struct Writer<'a> {
 impl Page {
     /// Finds the faults that need no run.
     pub fn proofread(experiment: &Experiment) -> Result<(), Failure> {
-        let (writer, claims) = (Writer::new(experiment), &experiment.claims);
-        if let Some(claim) = claims.iter().find(|it| it.on.is_empty()) {
+        let writer = Writer::new(experiment);
+        let claims = &experiment.claims;
+        if let Some(claim) = claims.iter().find(|claim| claim.on.is_empty()) {
             return Err(experiment.failure(&claim.figure, "this claim's `on` is empty"));
         }
         let columns =
-            experiment.sweeps.0.iter().map(|(_, it)| experiment.columns(it)).collect::<Result<Vec<_>, _>>()?;
+            experiment.sweeps.0.iter().map(|(_, sweep)| experiment.columns(sweep)).collect::<Result<Vec<_>, _>>()?;
         let named = columns.into_iter().flatten().chain(&experiment.figures.0).map(|(_, expression)| expression);
-        for text in named.chain(claims.iter().flat_map(|it| it.values.iter().chain([&it.figure, &it.holds]))) {
-            writer.environment.compile_expression(text.get_ref()).map_err(|it| writer.failure(text, &it))?;
+        for text in
+            named.chain(claims.iter().flat_map(|claim| claim.values.iter().chain([&claim.figure, &claim.holds])))
+        {
+            writer.environment.compile_expression(text.get_ref()).map_err(|error| writer.failure(text, &error))?;
         }
-        for text in claims.iter().map(|it| &it.evidence).chain([&experiment.page]).chain(&experiment.matrices) {
-            writer.environment.template_from_str(text.get_ref()).map_err(|it| writer.failure(text, &it))?;
+        for text in claims.iter().map(|claim| &claim.evidence).chain([&experiment.page]).chain(&experiment.matrices) {
+            writer.environment.template_from_str(text.get_ref()).map_err(|error| writer.failure(text, &error))?;
         }
         Ok(())
     }
@@ -101,7 +104,8 @@ impl Page {
         }
         let ran = experiment.sweeps.0.iter().zip(results.sweeps).filter_map(|(sweep, records)| Some((sweep, records?)));
         let (of_matrices, own): (Vec<_>, _) = ran.partition(|((_, sweep), _)| sweep.needs_matrices());
-        let (mut sweeps, mut figures) = (BTreeMap::new(), BTreeMap::new());
+        let mut sweeps = BTreeMap::new();
+        let mut figures = BTreeMap::new();
         for ((name, sweep), records) in own {
             sweeps.insert(name.get_ref().clone(), writer.sweep(name, sweep, records)?);
         }
@@ -116,8 +120,11 @@ impl Page {
         for ((name, sweep), records) in of_matrices {
             sweeps.insert(name.get_ref().clone(), writer.sweep(name, sweep, records)?);
         }
-        let matrices =
-            experiment.matrices.as_ref().zip(credit).map(|(it, credit)| writer.render(it, context! { credit }));
+        let matrices = experiment
+            .matrices
+            .as_ref()
+            .zip(credit)
+            .map(|(template, credit)| writer.render(template, context! { credit }));
         let matrices = matrices.transpose()?;
         let findings =
             Findings { title: experiment.title.clone(), source: experiment.source.clone(), claims, figures, sweeps };
@@ -132,19 +139,22 @@ fn verdicts(claims: &[Judged]) -> String {
             places.push(&verdict.on);
         }
     }
-    let titles = ["claim".to_owned()].into_iter().chain(places.iter().map(|it| tables::cell(&format!("on {it}"))));
+    let titles =
+        ["claim".to_owned()].into_iter().chain(places.iter().map(|place| tables::cell(&format!("on {place}"))));
     let line = |claim: &Judged| {
-        let found = places.iter().map(|&place| claim.verdicts.iter().find(|it| it.on == *place));
-        let cells =
-            found.map(|verdict| verdict.map_or("–".to_owned(), |it| format!("**{}**: {}", it.word(), it.evidence)));
-        [claim.text.clone()].into_iter().chain(cells).map(|it| tables::cell(&it)).collect()
+        let found = places.iter().map(|&place| claim.verdicts.iter().find(|verdict| verdict.on == *place));
+        let cells = found.map(|verdict| {
+            verdict.map_or("–".to_owned(), |verdict| format!("**{}**: {}", verdict.word(), verdict.evidence))
+        });
+        [claim.text.clone()].into_iter().chain(cells).map(|text| tables::cell(&text)).collect()
     };
     tables::render(&[titles.collect()].into_iter().chain(claims.iter().map(line)).collect::<Vec<_>>())
 }
 
 impl<'a> Writer<'a> {
     fn new(experiment: &'a Experiment) -> Self {
-        let (mut environment, plots) = (Environment::new(), Plots::default());
+        let mut environment = Environment::new();
+        let plots = Plots::default();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_auto_escape_callback(|_| AutoEscape::None);
         environment.set_debug(true);
@@ -157,9 +167,12 @@ impl<'a> Writer<'a> {
     }
 
     fn failure(&self, text: &Text, error: &Error) -> Failure {
-        let culprit =
-            error.range().and_then(|it| text.get_ref().get(it)).filter(|_| error.kind() == ErrorKind::UndefinedError);
-        let cause = culprit.map_or_else(|| rows::cause(error), |it| format!("something in `{it}` is not defined"));
+        let culprit = error
+            .range()
+            .and_then(|range| text.get_ref().get(range))
+            .filter(|_| error.kind() == ErrorKind::UndefinedError);
+        let cause =
+            culprit.map_or_else(|| rows::cause(error), |culprit| format!("something in `{culprit}` is not defined"));
         self.experiment.failure_in_line(text, error.line().unwrap_or(1), cause)
     }
 
@@ -173,11 +186,14 @@ impl<'a> Writer<'a> {
 
     fn evaluate(&self, text: &'a Text, scope: &Value) -> Result<Value, Failure> {
         let expression = self.environment.compile_expression(text.get_ref());
-        expression.and_then(|it| rows::evaluate(&self.environment, &it, scope)).map_err(|it| self.failure(text, &it))
+        expression
+            .and_then(|expression| rows::evaluate(&self.environment, &expression, scope))
+            .map_err(|error| self.failure(text, &error))
     }
 
     fn render(&self, template: &Text, scope: Value) -> Result<String, Failure> {
-        let text = self.environment.render_str(template.get_ref(), scope).map_err(|it| self.failure(template, &it))?;
+        let text =
+            self.environment.render_str(template.get_ref(), scope).map_err(|error| self.failure(template, &error))?;
         // A line that held only tags leaves no gap.
         let mut lines: Vec<_> = text.trim().lines().map(str::trim_end).collect();
         lines.dedup_by(|line, above| line.is_empty() && above.is_empty());
@@ -186,14 +202,18 @@ impl<'a> Writer<'a> {
 
     /// Gives the rows their columns, and the sweep its name.
     fn sweep(&mut self, name: &'a Text, sweep: &'a Sweep, mut records: Vec<Record>) -> Result<Vec<Record>, Failure> {
-        let values = |records: &[Record]| records.iter().map(|it| Value::from(Serde(it))).collect::<Vec<_>>();
+        let values = |records: &[Record]| records.iter().map(|record| Value::from(Serde(record))).collect::<Vec<_>>();
         for (column, expression) in self.experiment.columns(sweep)? {
-            if records.iter().any(|it| it.fields.contains_key(column.get_ref())) {
+            if records.iter().any(|record| record.fields.contains_key(column.get_ref())) {
                 return Err(self.experiment.failure(column, format!("a row has a field `{column}` already")));
             }
             let all = Arc::new(values(&records));
-            for (record, row) in records.iter_mut().zip(all.iter()).filter(|(it, _)| it.is_ok()) {
-                let own = record.labels.iter().map(|it| (it.clone(), row.get_attr(it).unwrap_or_default())).collect();
+            for (record, row) in records.iter_mut().zip(all.iter()).filter(|(record, _)| record.is_ok()) {
+                let own = record
+                    .labels
+                    .iter()
+                    .map(|label| (label.clone(), row.get_attr(label).unwrap_or_default()))
+                    .collect();
                 let value =
                     self.evaluate(expression, &merge_maps([context! { peer => peer(&all, own) }, row.clone()]))?;
                 record.fields.insert(column.get_ref().clone(), json!(value));
@@ -206,7 +226,7 @@ impl<'a> Writer<'a> {
     fn judge(&self, claim: &'a Claim) -> Result<Judged, Failure> {
         let verdict = |on: &String| {
             let place = Value::from(Serde(record::label(on)));
-            let values = claim.values.as_ref().map(|it| self.evaluate(it, &context! { on => place.clone() }));
+            let values = claim.values.as_ref().map(|values| self.evaluate(values, &context! { on => place.clone() }));
             let known = context! { on => place, values => values.transpose()?.unwrap_or_default() };
             let figure = self.evaluate(&claim.figure, &known)?;
             // MiniJinja would compare a list or a row with a number, and give a verdict.

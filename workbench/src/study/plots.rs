@@ -37,19 +37,23 @@ impl Plots {
 }
 
 fn titles(fields: &[Field<'_>]) -> String {
-    fields.iter().map(|it| it.title.as_str()).collect::<Vec<_>>().join(", ")
+    fields.iter().map(|field| field.title.as_str()).collect::<Vec<_>>().join(", ")
 }
 
 /// What it shows, in words, and its SVG.
 fn plot(state: &State<'_, '_>, rows: &[Value], options: &Kwargs) -> Result<(String, String), Error> {
-    let fields = |name| options.get::<Option<Value>>(name)?.map_or(Ok(Vec::new()), |it| Field::list(state, &it));
-    let (x, y, series_fields, panel_fields) = (fields("x")?, fields("y")?, fields("series")?, fields("panels")?);
+    let fields = |name| options.get::<Option<Value>>(name)?.map_or(Ok(Vec::new()), |texts| Field::list(state, &texts));
+    let x = fields("x")?;
+    let y = fields("y")?;
+    let series_fields = fields("series")?;
+    let panel_fields = fields("panels")?;
     options.assert_all_used()?;
     if x.is_empty() || y.is_empty() || rows.is_empty() {
         return Err(error(if rows.is_empty() { NO_ROWS } else { "a plot needs an `x` and a `y`" }));
     }
-    let (positions, series, groups) =
-        (Classes::new(rows, &x)?, Classes::new(rows, &series_fields)?, Classes::new(rows, &panel_fields)?);
+    let positions = Classes::new(rows, &x)?;
+    let series = Classes::new(rows, &series_fields)?;
+    let groups = Classes::new(rows, &panel_fields)?;
     let numbers = positions.keys.iter().map(|key| if let [only] = &key[..] { number(only) } else { None });
     let along = Along::new(titles(&x), positions.names(), numbers);
     let most = along.most_marks();
@@ -68,13 +72,17 @@ fn plot(state: &State<'_, '_>, rows: &[Value], options: &Kwargs) -> Result<(Stri
         };
         classes.keys.iter().map(|key| key.iter().zip(fields).map(part).collect::<Vec<_>>().join(", ")).collect()
     };
-    let (series_names, mut panels) = (named(&series, &series_fields), Vec::new());
+    let series_names = named(&series, &series_fields);
+    let mut panels = Vec::new();
     for (field, (group, group_name)) in
-        y.iter().flat_map(|it| std::iter::repeat(it).zip(named(&groups, &panel_fields).into_iter().enumerate()))
+        y.iter().flat_map(|field| std::iter::repeat(field).zip(named(&groups, &panel_fields).into_iter().enumerate()))
     {
-        let (mut marks, mut taken) = (Vec::new(), HashSet::new());
+        let mut marks = Vec::new();
+        let mut taken = HashSet::new();
         for (at, row) in rows.iter().enumerate().filter(|&(at, _)| groups.of_row[at] == group) {
-            let (position, series, value) = (positions.of_row[at], series.of_row[at], field.of(row)?);
+            let position = positions.of_row[at];
+            let series = series.of_row[at];
+            let value = field.of(row)?;
             let place = format!("{} {}", series_names[series], along.labels[position]).trim().to_owned();
             if !taken.insert((position, series)) {
                 return Err(error(format!("several rows fall on the mark of `{place}`; pick with `where`")));
@@ -82,7 +90,8 @@ fn plot(state: &State<'_, '_>, rows: &[Value], options: &Kwargs) -> Result<(Stri
             if !value.is_number() && !value.is_none() {
                 return Err(error(format!("a plot's `y` is a number, and `{}` gives {value:?}", field.title)));
             }
-            let (text, value) = (plain(&value), number(&value).filter(|it| it.is_finite()));
+            let text = plain(&value);
+            let value = number(&value).filter(|real| real.is_finite());
             let tip = format!("{place}: {text}");
             marks.push(Mark { position, series, value, text, tip, has_failed: has_failed(row), is_best: false });
         }

@@ -29,26 +29,26 @@ pub fn cause(error: &Error) -> String {
 /// Evaluates an expression, and names what it lacks if that is why it fails.
 pub fn evaluate(environment: &Environment<'_>, expression: &Expression<'_, '_>, scope: &Value) -> Result<Value, Error> {
     let value = expression.eval(scope.clone());
-    if value.as_ref().is_ok_and(|it| !it.is_undefined()) {
+    if value.as_ref().is_ok_and(|value| !value.is_undefined()) {
         return value;
     }
     let is_defined = |path: &String| {
         let mut names = path.split('.');
         let root = names.next().unwrap_or_default();
-        let own = scope.get_attr(root).ok().filter(|it| !it.is_undefined());
+        let own = scope.get_attr(root).ok().filter(|value| !value.is_undefined());
         let start = own.or_else(|| environment.globals().find(|(name, _)| *name == root).map(|(_, value)| value));
         start
-            .and_then(|start| names.try_fold(start, |it, name| it.get_attr(name).ok()))
-            .is_some_and(|it| !it.is_undefined())
+            .and_then(|start| names.try_fold(start, |outer, name| outer.get_attr(name).ok()))
+            .is_some_and(|value| !value.is_undefined())
     };
-    match expression.undeclared_variables(true).into_iter().filter(|it| !is_defined(it)).min() {
+    match expression.undeclared_variables(true).into_iter().filter(|path| !is_defined(path)).min() {
         Some(name) => Err(error(format!("`{name}` is not defined"))),
         None => value.and_then(|_| Err(error("its value is not defined"))),
     }
 }
 
 pub fn has_failed(row: &Value) -> bool {
-    row.get_attr("status").is_ok_and(|status| status.as_str().is_some_and(|it| it != "ok"))
+    row.get_attr("status").is_ok_and(|status| status.as_str().is_some_and(|word| word != "ok"))
 }
 
 /// An expression over a row, with a title.
@@ -66,7 +66,7 @@ impl<'env> Field<'env> {
         let environment = state.env();
         let compiled = |source: &str| environment.compile_expression_owned(source.to_owned());
         let (title, source) = text.split_once(": ").filter(|_| compiled(text).is_err()).unwrap_or((text, text));
-        let expression = compiled(source).map_err(|it| error(format!("in `{source}`: {}", cause(&it))))?;
+        let expression = compiled(source).map_err(|fault| error(format!("in `{source}`: {}", cause(&fault))))?;
         let names = expression.undeclared_variables(false).into_iter();
         let outer = Value::from_pairs(names.filter_map(|name| state.lookup(&name).map(|value| (name, value))));
         Ok(Self { title: title.to_owned(), source: source.to_owned(), environment, expression, outer })
@@ -79,10 +79,10 @@ impl<'env> Field<'env> {
         } else {
             vec![texts.clone()]
         };
-        let text = |it: &Value| {
-            it.as_str().map(str::to_owned).ok_or_else(|| error(format!("a field is a string, and {it} is not")))
+        let text = |value: &Value| {
+            value.as_str().map(str::to_owned).ok_or_else(|| error(format!("a field is a string, and {value} is not")))
         };
-        texts.iter().map(|it| Self::new(state, &text(it)?)).collect()
+        texts.iter().map(|value| Self::new(state, &text(value)?)).collect()
     }
 
     /// It is `none` where a row that failed lacks it.
@@ -110,8 +110,8 @@ pub struct Classes {
 
 impl Classes {
     pub fn new(rows: &[Value], fields: &[Field<'_>]) -> Result<Self, Error> {
-        let (mut classes, mut seen) =
-            (Self { keys: Vec::new(), of_row: Vec::new() }, std::collections::BTreeMap::new());
+        let mut classes = Self { keys: Vec::new(), of_row: Vec::new() };
+        let mut seen = std::collections::BTreeMap::new();
         for row in rows {
             let key = fields.iter().map(|field| field.of(row)).collect::<Result<Vec<_>, _>>()?;
             let position = *seen.entry(key.clone()).or_insert_with(|| {
@@ -151,10 +151,12 @@ pub fn matching(rows: &[Value], wanted: &[(String, Value)]) -> Result<Vec<Value>
         )));
     }
     let has = |row: &Value, (name, value): &(String, Value)| match value.kind() {
-        ValueKind::Seq | ValueKind::Iterable => value.try_iter().into_iter().flatten().any(|it| it == field(row, name)),
+        ValueKind::Seq | ValueKind::Iterable => {
+            value.try_iter().into_iter().flatten().any(|choice| choice == field(row, name))
+        }
         _ => *value == field(row, name),
     };
-    Ok(rows.iter().filter(|row| wanted.iter().all(|it| has(row, it))).cloned().collect())
+    Ok(rows.iter().filter(|row| wanted.iter().all(|condition| has(row, condition))).cloned().collect())
 }
 
 pub fn only(rows: &[Value], wanted: &[(String, Value)]) -> Result<Value, Error> {
@@ -171,8 +173,8 @@ fn picked(
     arguments: Kwargs,
 ) -> Result<Vec<Value>, Error> {
     let rows = matching(&rows, &wanted(&arguments)?)?;
-    let Some(field) = field.map(|it| Field::new(state, it)).transpose()? else { return Ok(rows) };
-    rows.into_iter().filter_map(|row| field.of(&row).map(|it| it.is_true().then_some(row)).transpose()).collect()
+    let Some(field) = field.map(|text| Field::new(state, text)).transpose()? else { return Ok(rows) };
+    rows.into_iter().filter_map(|row| field.of(&row).map(|value| value.is_true().then_some(row)).transpose()).collect()
 }
 
 fn each(state: &State<'_, '_>, rows: Vec<Value>, field: &str) -> Result<Vec<Value>, Error> {
@@ -182,10 +184,11 @@ fn each(state: &State<'_, '_>, rows: Vec<Value>, field: &str) -> Result<Vec<Valu
 
 /// The first row where `sign` times the field is highest.
 fn extreme(state: &State<'_, '_>, rows: Vec<Value>, field: &str, sign: f64) -> Result<Value, Error> {
-    let (compiled, mut best) = (Field::new(state, field)?, None);
+    let compiled = Field::new(state, field)?;
+    let mut best = None;
     for row in rows {
-        let score = number(&compiled.of(&row)?).map(|it| sign * it);
-        if let Some(score) = score.filter(|&it| best.as_ref().is_none_or(|&(held, _)| it > held)) {
+        let score = number(&compiled.of(&row)?).map(|score| sign * score);
+        if let Some(score) = score.filter(|&score| best.as_ref().is_none_or(|&(held, _)| score > held)) {
             best = Some((score, row));
         }
     }

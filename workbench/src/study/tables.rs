@@ -20,20 +20,21 @@ pub fn render(lines: &[Vec<String>]) -> String {
         let cell = cell.trim_start_matches(['*', '-']);
         cell.is_empty() || cell == "–" || cell.starts_with(|c: char| c.is_ascii_digit()) && cell.split(' ').count() <= 2
     };
-    let rules = (0..titles.len()).map(|it| if body.iter().all(|line| is_number(&line[it])) { "--:" } else { "---" });
+    let rules =
+        (0..titles.len()).map(|column| if body.iter().all(|line| is_number(&line[column])) { "--:" } else { "---" });
     let line = |cells: &Vec<String>| format!("| {} |", cells.join(" | "));
     let head = [line(titles), format!("|{}|", rules.collect::<Vec<_>>().join("|"))];
     head.into_iter().chain(body.iter().map(line)).collect::<Vec<_>>().join("\n")
 }
 
 fn table(state: &State<'_, '_>, rows: Vec<Value>, fields: Rest<String>) -> Result<Value, Error> {
-    let fields = fields.iter().map(|it| Field::new(state, it)).collect::<Result<Vec<_>, _>>()?;
+    let fields = fields.iter().map(|text| Field::new(state, text)).collect::<Result<Vec<_>, _>>()?;
     if fields.is_empty() || rows.is_empty() {
         return Err(error(if rows.is_empty() { NO_ROWS } else { "a table needs a field" }));
     }
     let mut lines = vec![fields.iter().map(|field| cell(&field.title)).collect()];
     for row in &rows {
-        lines.push(fields.iter().map(|field| field.of(row).map(|it| markdown(&it))).collect::<Result<_, _>>()?);
+        lines.push(fields.iter().map(|field| field.of(row).map(|value| markdown(&value))).collect::<Result<_, _>>()?);
     }
     Ok(Value::from_safe_string(render(&lines)))
 }
@@ -41,8 +42,10 @@ fn table(state: &State<'_, '_>, rows: Vec<Value>, fields: Rest<String>) -> Resul
 fn pivot(state: &mut State<'_, '_>, rows: Vec<Value>, rest: Rest<ValueOrKwargs>) -> Result<Value, Error> {
     let rest: Vec<_> = rest.0.into_iter().map(Value::from).collect();
     let (down, across, field, options): (Value, Value, &str, Kwargs) = from_args(&rest)?;
-    let (down_fields, field) = (Field::list(state, &down)?, Field::new(state, field)?);
-    let (down, across) = (Classes::new(&rows, &down_fields)?, Classes::new(&rows, &Field::list(state, &across)?)?);
+    let down_fields = Field::list(state, &down)?;
+    let field = Field::new(state, field)?;
+    let down = Classes::new(&rows, &down_fields)?;
+    let across = Classes::new(&rows, &Field::list(state, &across)?)?;
     let show: Option<&str> = options.get("show")?;
     let best: Option<fn(f64, f64) -> f64> = match options.get::<Option<&str>>("best")? {
         None => None,
@@ -60,17 +63,19 @@ fn pivot(state: &mut State<'_, '_>, rows: Vec<Value>, rest: Rest<ValueOrKwargs>)
     for (row, (&line, &column)) in rows.iter().zip(down.of_row.iter().zip(&across.of_row)) {
         let value = field.of(row)?;
         if values[line][column].replace(value.clone()).is_some_and(|earlier| earlier != value) {
-            let (line, column) = (&down.names()[line], &across.names()[column]);
+            let line = &down.names()[line];
+            let column = &across.names()[column];
             return Err(error(format!("several rows fall in the cell of `{line}` and `{column}`; pick with `where`")));
         }
     }
     let titles = down_fields.iter().map(|field| cell(&field.title));
-    let mut lines = vec![titles.chain(across.names().into_iter().map(|it| markdown(&it.into()))).collect()];
+    let mut lines = vec![titles.chain(across.names().into_iter().map(|name| markdown(&name.into()))).collect()];
     for (key, values) in down.keys.iter().zip(values) {
         let best = best.and_then(|better| values.iter().flatten().filter_map(number).reduce(better));
         let mut cells: Vec<_> = key.iter().map(markdown).collect();
         for value in values {
-            let (score, value) = (value.as_ref().and_then(number), value.unwrap_or_else(|| Value::from(())));
+            let score = value.as_ref().and_then(number);
+            let value = value.unwrap_or_else(|| Value::from(()));
             let shown =
                 show.filter(|_| score.is_some()).map(|filter| state.apply_filter(filter, std::slice::from_ref(&value)));
             let text = markdown(&shown.transpose()?.unwrap_or(value));
