@@ -89,7 +89,8 @@ impl State<'_> {
         // The outermost loop that has gone round meanwhile is to blame. Those inside it may well end.
         let gone_round = first.loops.iter().zip(&now.loops).find(|(before, after)| before != after);
         let (actor, span) = gone_round.map_or((step.actor, step.span), |(&(actor, span, _), _)| (actor, span));
-        let message = format!("this loop never ends: step {} brings back the state of step {}", now.steps, first.steps);
+        let message =
+            format!("this loop never ends: after {} steps the state is as it was after {}", now.steps, first.steps);
         let advice = match actor {
             Actor::Host => "nothing that the loop does changes its test",
             _ => "if it waits for another thread, this schedule never runs that one; `--schedule random` does",

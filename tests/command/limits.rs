@@ -127,6 +127,7 @@ fn a_cycle_of_uses_reads_each_file_once() {
 #[test]
 fn a_run_stops_at_its_steps_and_its_depth() {
     ends("fn main() { while true {} }", "run main.hed --max-steps 1e4", 5, "steps");
+    ends("fn main() { var n = 0; while true { n += 1; } }", "run main.hed --max-steps 1e4", 5, "after 10000 steps");
     ends("fn f() -> i32 { 1 + f() } fn main() -> i32 { f() }", "run main.hed --max-depth 1e4", 5, "10000 deep");
 }
 
