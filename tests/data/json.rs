@@ -86,6 +86,16 @@ fn errors_carry_the_line() {
 }
 
 #[test]
+fn any_token_may_straddle_two_reads() {
+    let ty = record(&[("x", list(F64))]);
+    for padding in 65_495..65_540 {
+        let text = format!("{}{{\"a\\\"é\": 1, /* b */ // c\r\n\"x\": [12.5, NaN]}}", " ".repeat(padding));
+        reads("v.json", &text, &ty, "S { x: [12.5, NaN] }");
+        refuses("v.json", text.replace("NaN", "NaM"), &ty, 2, "column 13: found `NaM`");
+    }
+}
+
+#[test]
 fn deep_nesting_is_an_error() {
     let text = "[".repeat(100_000);
     refuses("v.json", &text, &list(I32), 1, "found `[`, expected `i32`");

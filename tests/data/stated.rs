@@ -37,10 +37,10 @@ fn row_labels_are_dropped() {
         ("t.txt", "\"V1\" \"V2\"\n\"3\" 5 6\n\"far away\" 7 8\n"),
         ("t.txt", "\"1\" 5 6\n\"2\" 7 8\n"),
         ("t.tsv", "V1\tV2\n1\t5\t6\n2\t7\t8\n"),
-        ("t.csv", "V1,V2,\n1,5,6,\n2,7,8,\n"),
+        ("labels:t.csv", "V1,V2,\n1,5,6,\n2,7,8,\n"),
         ("t.csv", "V1,V2\nfirst,5,6\nsecond,7,8\n"),
         ("header:t.csv", ",0,1\n3,5,6\n9,7,8\n"),
-        ("header:t.txt", "V1 V2\n1 5 6\n2 7 8\n"),
+        ("header:t.tsv", "V1\tV2\n1\t5\t6\n2\t7\t8\n"),
         ("labels:t.txt", "V1 V2\n3 5 6\n9 7 8\n"),
         ("labels:t.csv", "0,5,6\n1,7,8\n"),
         ("labels:t.csv", "day,x,y\n2020-01-01,5,6\n2020-01-02,7,8\n"),
@@ -52,9 +52,11 @@ fn row_labels_are_dropped() {
     }
     reads("t.csv", ",0\n0,5.5\n1,6.5\n", &list(F64), "[5.5, 6.5]");
     reads("t.txt", "\"x\"\n\"1\" 5\n\"2\" 6\n", &list(I32), "[5, 6]");
-    reads("t.txt", "x y\n1 5 6\n", &list(record(&[("y", I32)])), "[S { y: 6 }]");
+    reads("t.txt", "x\ty\n1\t5\t6\n", &list(record(&[("y", I32)])), "[S { y: 6 }]");
     reads("g.txt", "\"from\" \"to\"\n\"1\" 1 0\n", &list(list(I32)), "[[], [0]]");
-    refuses("t.txt", "V1 V2\n1 5 6\n9 7 8\n", &list(list(F64)), 3, "`labels:`");
+    refuses("t.txt", "V1 V2\n1 5 6\n2 7 8\n", &list(list(F64)), 2, "`labels:`");
+    refuses("t.tsv", "V1\tV2\n1\t5\t6\n9\t7\t8\n", &list(list(F64)), 2, "`labels:`");
+    refuses("g.tsv", "source\ttarget\n1\t2\t5\n2\t3\t5\n", &list(list(I32)), 2, "`labels:`");
     refuses("t.txt", " 0 1\n0 5 6\n", &list(list(F64)), 1, "`labels:header:`");
     reads("labels:header:t.txt", " 0 1\n0 5 6\n", &list(list(U32)), "[[5, 6]]");
     refuses("g.txt", "source target\n1 2 5\n2 3 5\n", &csr(F64), 2, "`labels:`");

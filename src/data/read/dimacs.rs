@@ -2,7 +2,6 @@
 
 use heddle_calculus::{Type, Value};
 
-use super::limits::Room;
 use super::listing::{Listing, parts};
 use super::matrix::MatrixType;
 use super::text::{Text, is_remark, words};
@@ -22,12 +21,12 @@ pub fn is_start(text: &str) -> bool {
     text.lines().find(|line| !is_comment(line)).and_then(parse_problem).is_some()
 }
 
-pub fn read(mut text: Text, ty: &Type, room: &Room) -> Result<Value> {
+pub fn read(mut text: Text, ty: &Type) -> Result<Value> {
     let line = text.find_line("line `p`", is_comment)?;
     let Some((kind @ ("sp" | "max" | "edge" | "edges" | "col"), vertices, edges)) = parse_problem(&line) else {
         refuse!(at text.lines, "found {}, expected `p`, `sp`, `max`, `edge` or `col`, and two counts", quote(&line))
     };
-    let mut listing = Listing::new(MatrixType::expect(ty, "a DIMACS graph")?, [vertices; 2], edges, text.lines, room)?;
+    let mut listing = Listing::new(&text, MatrixType::expect(ty, "a DIMACS graph")?, [vertices; 2], edges)?;
     // The capacities of parallel arcs add up, but their lengths do not.
     listing.entries.keeps_least = kind != "max";
     let is_directed = matches!(kind, "sp" | "max");

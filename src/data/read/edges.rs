@@ -4,10 +4,10 @@ use heddle_calculus::{Shape, Type, Value};
 
 use super::limits::Room;
 use super::matrix::MatrixType;
+use super::number;
 use super::rows::{BLANKS, Row, Rows, check_width};
 use super::sparse::Entries;
 use super::text::loose;
-use super::{header, number};
 use crate::data::error::{Fault, Result, quote, refuse};
 
 const SOURCE: [&str; 6] = ["source", "src", "from", "row", "fromnodeid", "srcnid"];
@@ -60,10 +60,6 @@ pub fn read(mut rows: Rows, ty: &Type, room: &Room) -> Result<Value> {
     allow_any_blanks(first);
     let first = &rows.ahead[0];
     let first_line = first.line;
-    if let Some(header) = rows.header.as_ref().filter(|_| rows.infers_labels) {
-        // Sources may count up as labels do.
-        header::check_label(first, None, header).map_err(|fault| fault.at(first_line))?;
-    }
     let comment = rows.comment.as_ref().filter(|comment| names_ends(comment) && comment.width() == first.width());
     let header = rows.header.as_ref().or(comment);
     let is_stated = rows.stated.has_header.is_some();
@@ -74,7 +70,7 @@ pub fn read(mut rows: Rows, ty: &Type, room: &Room) -> Result<Value> {
         !is_named_as_edges(&rows) && named.is_none() && (columns.width == 3 || rows.is_named_as_table());
     let reads_first_column = columns.ends.contains(&0) || columns.weight == Some(0);
 
-    let one = entries.parse("1")?;
+    let one = number::parse("1", entries.value_type)?;
     // The number of nodes, and the line with the largest id.
     let mut largest = (0, first_line);
     rows.for_each(reads_first_column, |row, decimals| {
@@ -99,11 +95,11 @@ pub fn read(mut rows: Rows, ty: &Type, room: &Room) -> Result<Value> {
         entries.push(ends[0], ends[1], weight)
     })?;
 
-    if may_be_square && entries.len() == columns.width {
+    if may_be_square && entries.positions.len() == columns.width {
         return Err(edges_or_table().at(first_line));
     }
     let (nodes, nodes_line) = largest;
-    matrix.check_size([nodes; 2], entries.len()).map_err(|fault| fault.at(nodes_line))?;
+    matrix.check_size([nodes; 2], entries.positions.len()).map_err(|fault| fault.at(nodes_line))?;
     matrix.bind(entries, [nodes; 2])
 }
 
@@ -136,7 +132,7 @@ fn find(header: &Row, known: &[&str]) -> Option<usize> {
     only(&|name| known.contains(&name)).or_else(|| only(&|name| name.split('_').any(|word| known.contains(&word))))
 }
 
-fn names_ends(header: &Row) -> bool {
+pub fn names_ends(header: &Row) -> bool {
     find(header, &SOURCE).and(find(header, &TARGET)).is_some()
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use heddle_calculus::{Array, ArrayBuilder, Extents, Packed, Shape, Value};
+use heddle_calculus::{Array, ArrayBuilder, Extents, Packed, Scalar, ScalarType, Shape, Value};
 
 use super::limits::{self, COMPOUND_BYTES, Room};
 use crate::data::error::{Result, count, refuse};
@@ -39,8 +39,7 @@ fn nest(cells: &Packed, index: usize, extents: &[usize], levels: &[&Extents]) ->
     if inner_levels.is_empty() {
         return Ok(Array::from_packed(shape, slice(cells, span)).into());
     }
-    let elements = span.map(|index| nest(cells, index, inner, inner_levels)).collect::<Result<ArrayBuilder>>()?;
-    Ok(reshape(elements, shape))
+    finish(span.map(|index| nest(cells, index, inner, inner_levels)).collect::<Result<_>>()?, own, level)
 }
 
 /// The array of tuples or structs with these columns, which are equally long.
@@ -50,7 +49,8 @@ pub fn bind_records(columns: Vec<Packed>, ty: &RecordsType) -> Result<Value> {
         return Ok(Array::zip(&columns.iter().collect::<Vec<_>>()).expect("the columns are equally long").into());
     };
     let record = |row| Value::structure(definition.clone(), columns.iter().map(|column| column.get(row)).collect());
-    finish((0..columns[0].shape().cells()).map(record).collect(), ty.extents)
+    let rows = columns[0].shape().cells();
+    finish((0..rows).map(record).collect(), &[rows], ty.extents)
 }
 
 /// The one-dimensional array of these scalars.
@@ -58,15 +58,10 @@ pub fn vector(cells: Packed, wanted: &Extents) -> Result<Array> {
     Ok(Array::from_packed(checked_shape(&[cells.len()], wanted)?, cells))
 }
 
-/// The one-dimensional array of these elements.
-pub fn finish(elements: ArrayBuilder, wanted: &Extents) -> Result<Value> {
-    let shape = checked_shape(&[elements.count()], wanted)?;
-    Ok(reshape(elements, shape))
-}
-
-/// The array of these elements, which are as many as `shape` has cells.
-pub fn reshape(elements: ArrayBuilder, shape: Shape) -> Value {
-    elements.finish().and_then(|array| array.reshaped(shape)).expect("the shape fits the elements").into()
+/// The array of these elements, which are as many as the `extents` have cells.
+pub fn finish(elements: ArrayBuilder, extents: &[usize], wanted: &Extents) -> Result<Value> {
+    let shape = checked_shape(extents, wanted)?;
+    Ok(elements.finish().and_then(|array| array.reshaped(shape)).expect("the shape fits the elements").into())
 }
 
 /// The number of cells in a file that gives these extents.
@@ -82,7 +77,7 @@ pub fn count_cells(extents: &[usize]) -> Result<usize> {
     Ok(product(extents))
 }
 
-pub fn checked_shape(extents: &[usize], wanted: &Extents) -> Result<Shape> {
+fn checked_shape(extents: &[usize], wanted: &Extents) -> Result<Shape> {
     let Some(shape) = Shape::new(extents) else {
         refuse!("found the shape {extents:?}, which is too large for an array")
     };
@@ -93,12 +88,14 @@ pub fn checked_shape(extents: &[usize], wanted: &Extents) -> Result<Shape> {
     }
 }
 
+pub fn pack(element: ScalarType, scalars: impl ExactSizeIterator<Item = Scalar>) -> Packed {
+    let mut packed = Packed::zeros(element, scalars.len());
+    scalars.enumerate().for_each(|(offset, scalar)| packed.set(offset, scalar));
+    packed
+}
+
 pub fn slice(cells: &Packed, span: Range<usize>) -> Packed {
-    let mut part = Packed::zeros(cells.element(), span.len());
-    for (to, from) in span.enumerate() {
-        part.set(to, cells.get(from));
-    }
-    part
+    pack(cells.element(), span.map(|offset| cells.get(offset)))
 }
 
 /// Reorders cells whose first index varies fastest.
@@ -106,11 +103,8 @@ pub fn from_column_major(cells: Packed, extents: &[usize]) -> Packed {
     if extents.iter().filter(|&&extent| extent > 1).count() < 2 {
         return cells;
     }
-    let mut reordered = Packed::zeros(cells.element(), cells.len());
-    for from in 0..cells.len() {
-        reordered.set(row_major_offset(from, extents), cells.get(from));
-    }
-    reordered
+    let reversed: Vec<_> = extents.iter().copied().rev().collect();
+    pack(cells.element(), (0..cells.len()).map(|offset| cells.get(row_major_offset(offset, &reversed))))
 }
 
 /// Where the cell at a column-major offset lies in row-major order.

@@ -6,13 +6,13 @@ use heddle_calculus::Type;
 
 use super::rows::{BLANKS, Row, Rows};
 use super::text::loose;
-use super::{metis, number};
+use super::{edges, metis, number};
 use crate::data::error::{Fault, Result, count};
 use crate::data::layout::RecordsType;
 
 /// Takes the header from the rows, if they have one, and marks their labels.
-pub fn find(rows: &mut Rows, ty: &Type) {
-    let Some(first) = rows.ahead.front() else { return };
+pub fn find(rows: &mut Rows, ty: &Type) -> Result<()> {
+    let Some(first) = rows.ahead.front() else { return Ok(()) };
     let stated = rows.stated;
     let label = rows.ahead.get(1).and_then(|second| second.written().next()).unwrap_or_default();
     let record = RecordsType::of(ty).and_then(|records| records.named);
@@ -33,8 +33,7 @@ pub fn find(rows: &mut Rows, ty: &Type) {
     if is_commented && stated.has_header.is_none() {
         rows.header = rows.comment.take().map(|comment| Row { has_label: has_labels, ..comment });
     } else if stated.has_header.unwrap_or(is_named || is_from_pandas) {
-        rows.infers_labels = lacks_name && !has_labels && (stated.has_header.is_none() || is_label(label, Some(1)));
-        has_labels |= has_corner || rows.infers_labels;
+        has_labels = has_labels || has_corner || lacks_name && starts_with_labels(rows, ty)?;
         rows.header = rows.ahead.pop_front().map(|row| Row { has_label: has_labels && !lacks_name, ..row });
     } else {
         // With no header, R's labels show as quoted numbers before bare ones.
@@ -42,6 +41,7 @@ pub fn find(rows: &mut Rows, ty: &Type) {
             first.text.starts_with("\"1\"") && label == "\"2\"" && first.written().skip(1).any(number::is_scalar);
     }
     rows.ahead.iter_mut().for_each(|row| row.has_label = has_labels);
+    Ok(())
 }
 
 /// Whether a field names a column, as opposed to being a value, a damaged one or a missing one.
@@ -56,24 +56,26 @@ fn are_numbered<'a>(fields: impl Iterator<Item = &'a str>) -> bool {
     fields.enumerate().all(|(column, field)| field == column.to_string())
 }
 
-/// Whether R could have labelled a row so, whose `number` is given if it may stand bare.
-fn is_label(written: &str, number: Option<usize>) -> bool {
-    written.starts_with('"') || number.is_some() && written.parse().ok() == number || is_name(written)
-}
-
-/// Refuses the row of this `number` under a header with a name too few, unless it surely starts with a label.
-pub fn check_label(row: &Row, number: Option<usize>, header: &Row) -> Result<()> {
-    let label = row.written().next().unwrap_or_default();
-    // A lone word may be a title, or name one column of decimal commas.
-    let is_doubtful = row.separator != b'\t' && header.width() == 1 && number::is_scalar(label);
-    if is_label(label, number) && !is_doubtful && row.width() <= header.width() {
-        return Ok(());
+/// Whether the rows under a header with a name too few start with labels. Bare numbers could be data under a title,
+/// or the sources of edges whose weight has no name, so they are labels only if they count a table's rows before tabs.
+fn starts_with_labels(rows: &Rows, ty: &Type) -> Result<bool> {
+    let [header, first] = [&rows.ahead[0], &rows.ahead[1]];
+    let may_be_edges = edges::names_ends(header) || edges::is_edge_list(rows, ty)?;
+    let is_labelled = |(number, row): (usize, &Row)| {
+        let label = row.written().next().unwrap_or_default();
+        label.starts_with('"')
+            || is_name(label)
+            || row.separator == b'\t' && !may_be_edges && label.parse() == Ok(number)
+    };
+    let are_labelled = rows.ahead.iter().enumerate().skip(1).all(is_labelled);
+    if are_labelled || rows.stated.has_header.is_some() {
+        return Ok(are_labelled);
     }
-    let found = count(row.written().count(), "field");
+    let found = count(first.width(), "field");
     let fault =
         Fault::new(format!("found {found}, but line {} has {}, which is ambiguous", header.line, header.width()));
     let fault = fault.state("labels:", "each row starts with a label").state("header:", "that line is a title");
-    Err(number::suggest_commas(fault, is_doubtful && row.separator == b','))
+    Err(number::suggest_commas(fault, header.width() == 1 && first.separator == b',').at(first.line))
 }
 
 /// Refuses a first row of `0`, `0,1` or `0,1,2`, which pandas writes above columns that have no names.

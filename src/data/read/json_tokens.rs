@@ -16,81 +16,79 @@ pub enum Token {
     End,
 }
 
-/// A cursor over the tokens of a text. It starts before the first.
+/// A cursor over the tokens of a text, each of which is the text's piece. It starts before the first.
 pub struct Tokens<'a> {
-    text: Text<'a>,
+    pub text: Text<'a>,
     pub token: Token,
-    /// The token as it is written.
-    pub written: String,
     /// The line and the column where it starts.
     place: (usize, usize),
+    /// How many bytes of the line have been taken.
+    column: usize,
+    /// How many lists and objects are open.
+    pub depth: usize,
 }
 
 fn is_mark(byte: u8) -> bool {
     matches!(byte, b'[' | b']' | b'{' | b'}' | b',' | b':')
 }
 
+/// The length of the token, the comment or the blanks that start `text`, if it is long enough to tell.
+#[inline]
+fn measure(text: &str) -> Option<usize> {
+    let ends_word = |&byte: &u8| is_mark(byte) || matches!(byte, b'"' | b'#' | b'/') || byte.is_ascii_whitespace();
+    let mut is_escaped = false;
+    let ends_string = |&byte: &u8| {
+        let was_escaped = is_escaped;
+        is_escaped = byte == b'\\' && !was_escaped;
+        byte == b'\n' || byte == b'"' && !was_escaped
+    };
+    match text.as_bytes() {
+        [] => None,
+        [first, ..] if is_mark(*first) => Some(1),
+        [first, ..] if first.is_ascii_whitespace() => Some(text.len() - text.trim_ascii_start().len()),
+        [b'#', ..] | [b'/', b'/', ..] => text.find('\n'),
+        [b'/', b'*', ..] => Some(text[2..].find("*/")? + 4),
+        [b'"', rest @ ..] => Some(rest.iter().position(ends_string)? + 2),
+        [_, rest @ ..] => Some(rest.iter().position(ends_word)? + 1),
+    }
+}
+
 impl<'a> Tokens<'a> {
     pub fn new(text: Text<'a>) -> Self {
-        Self { text, token: Token::End, written: String::new(), place: (1, 1) }
+        Self { text, token: Token::End, place: (1, 1), column: 0, depth: 0 }
     }
 
     pub fn advance(&mut self) -> Result<Token> {
-        let is_special = |byte| is_mark(byte) || matches!(byte, b'"' | b'#' | b'/');
         self.token = loop {
-            while self.text.next_if(|byte| byte.is_ascii_whitespace())?.is_some() {}
-            self.written.clear();
-            if self.text.ahead()?.is_empty() {
-                break Token::End;
+            let is_whole = self.text.take(measure)?;
+            let piece = self.text.piece();
+            if piece.starts_with(|first: char| !first.is_ascii_whitespace()) {
+                self.place = (self.text.lines + 1, self.column + 1);
             }
-            self.place = (self.text.lines + 1, self.text.column + 1);
-            match self.text.next_if(is_special)? {
-                None => {
-                    self.text.take_until(&mut self.written, |byte| is_special(byte) || byte.is_ascii_whitespace())?;
-                    break Token::Word;
-                }
-                Some(b'"') => break self.read_string()?,
-                Some(b'/') if self.text.next_if(|byte| byte == b'*')?.is_some() => self.pass_block_comment()?,
-                Some(b'/') if !self.text.ahead()?.starts_with('/') => refuse!("found a `/` that starts no comment"),
-                Some(b'/' | b'#') => _ = self.text.next_line(&mut self.written)?,
-                Some(mark) => {
-                    self.written.push(mark.into());
-                    break Token::Mark(mark);
-                }
+            self.column += piece.len();
+            match *piece.as_bytes() {
+                [] => break Token::End,
+                [mark] if is_mark(mark) => break Token::Mark(mark),
+                [b'"', .., b'"'] if is_whole => break Token::String,
+                [b'"', ..] => refuse!("found a `\"` that is never closed"),
+                [b'/', b'*', ..] if !is_whole => refuse!("the file ends inside the comment that starts here"),
+                [b'/', b'*' | b'/', ..] | [b'#', ..] => {}
+                [b'/', ..] => refuse!("found a `/` that starts no comment"),
+                [first, ..] if !first.is_ascii_whitespace() => break Token::Word,
+                _ => {}
+            }
+            if let Some(last_end) = piece.bytes().rposition(|byte| byte == b'\n') {
+                self.column = piece.len() - last_end - 1;
+                self.text.lines += piece.bytes().filter(|&byte| byte == b'\n').count();
             }
         };
         Ok(self.token)
     }
 
-    fn read_string(&mut self) -> Result<Token> {
-        self.written.push('"');
-        loop {
-            self.text.take_until(&mut self.written, |byte| matches!(byte, b'"' | b'\\' | b'\n'))?;
-            let Some(byte) = self.text.next_if(|byte| byte != b'\n')? else {
-                refuse!("found a `\"` that is never closed")
-            };
-            self.written.push(byte.into());
-            if byte == b'"' {
-                return Ok(Token::String);
-            }
-            self.written.extend(self.text.next_if(|byte| byte != b'\n')?.map(char::from));
-        }
-    }
-
-    fn pass_block_comment(&mut self) -> Result<()> {
-        while let Some(byte) = self.text.take_until(&mut self.written, |byte| matches!(byte, b'*' | b'\n'))? {
-            self.text.next_if(|_| true)?;
-            if byte == b'*' && self.text.next_if(|byte| byte == b'/')?.is_some() {
-                return Ok(());
-            }
-        }
-        refuse!("the file ends inside the comment that starts here")
-    }
-
     pub fn unexpected(&self, expected: &str) -> Fault {
         Fault::new(match self.token {
             Token::End => format!("the file ends before its JSON is complete, expected {expected}"),
-            _ => format!("found {}, expected {expected}", quote(&self.written)),
+            _ => format!("found {}, expected {expected}", quote(self.text.piece())),
         })
     }
 
@@ -111,7 +109,7 @@ pub fn without_comments(path: &Path, text: &str) -> Result<String, DataError> {
     let mut line = 1;
     while tokens.advance().map_err(|fault| tokens.place(fault).in_file(path))? != Token::End {
         bare.extend(std::iter::repeat_n('\n', tokens.place.0 - line));
-        bare.extend([&tokens.written, " "]);
+        bare.extend([tokens.text.piece(), " "]);
         line = tokens.place.0;
     }
     Ok(bare)

@@ -4,15 +4,15 @@ use std::ops::RangeInclusive;
 
 use heddle_calculus::{Shape, Value};
 
-use super::limits::Room;
 use super::matrix::MatrixType;
+use super::number;
 use super::sparse::Entries;
-use super::{number, text};
+use super::text::{Text, words};
 use crate::data::error::{Result, count, quote, refuse};
 
 /// A matrix as it is read. Nothing is allocated for its size until the entries have borne out the promise.
-pub struct Listing<'a> {
-    pub ty: MatrixType<'a>,
+pub struct Listing<'a, 'ty> {
+    pub ty: MatrixType<'ty>,
     size: [usize; 2],
     /// The line that gives the size and the number of entries.
     line: usize,
@@ -21,13 +21,15 @@ pub struct Listing<'a> {
     pub entries: Entries<'a>,
 }
 
-impl<'a> Listing<'a> {
-    pub fn new(ty: MatrixType<'a>, size: [usize; 2], promised: usize, line: usize, room: &'a Room) -> Result<Self> {
+impl<'a, 'ty> Listing<'a, 'ty> {
+    /// The line of the `text` that was read last gives the size.
+    pub fn new(text: &Text<'a>, ty: MatrixType<'ty>, size: [usize; 2], promised: usize) -> Result<Self> {
+        let line = text.lines;
         if size[0].max(size[1]).max(promised) > Shape::MAX_LEN {
             refuse!(at line, "found a size of over {} elements", Shape::MAX_LEN);
         }
         ty.check_size(size, promised).map_err(|fault| fault.at(line))?;
-        Ok(Self { entries: Entries::new(ty.value_type(), room), ty, size, line, promised, seen: 0 })
+        Ok(Self { entries: Entries::new(ty.value_type(), text.room), ty, size, line, promised, seen: 0 })
     }
 
     pub fn count_one(&mut self) -> Result<()> {
@@ -58,7 +60,7 @@ impl<'a> Listing<'a> {
     /// Adds an entry to a row, with its column and its value as they are written.
     pub fn push(&mut self, row: u32, column: &str, value: &str) -> Result<()> {
         self.count_one()?;
-        self.entries.push(row, self.index(column, 1)?, self.entries.parse(value)?)
+        self.entries.push(row, self.index(column, 1)?, number::parse(value, self.entries.value_type)?)
     }
 
     pub fn bind(self) -> Result<Value> {
@@ -68,7 +70,7 @@ impl<'a> Listing<'a> {
 
 /// The words of a line, if they are as many as `widths` allows. Those of the `N` that are left out are `1`.
 pub fn parts<'a, const N: usize>(line: &'a str, widths: RangeInclusive<usize>, expected: &str) -> Result<[&'a str; N]> {
-    let mut words = text::words(line);
+    let mut words = words(line);
     let mut parts = ["1"; N];
     let found = parts.iter_mut().zip(&mut words).map(|(part, word)| *part = word).count();
     if !widths.contains(&found) || words.next().is_some() {

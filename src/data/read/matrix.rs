@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use heddle_calculus::{Array, ArrayBuilder, Extents, Packed, Scalar, ScalarType, StructType, Type, Value};
+use heddle_calculus::{Array, Extents, Packed, Scalar, ScalarType, StructType, Type, Value};
 
 use super::limits::{COMPOUND_BYTES, Room};
 use super::sparse::{Csr, Entries};
@@ -73,20 +73,31 @@ impl<'a> MatrixType<'a> {
     }
 
     /// The matrix of these entries, whose size has passed [`Self::check_size`].
-    pub fn bind(&self, entries: Entries, size: [usize; 2]) -> Result<Value> {
-        let [rows, columns] = size;
+    pub fn bind(&self, entries: Entries, size @ [rows, columns]: [usize; 2]) -> Result<Value> {
         let room = entries.room;
         room.take(match self {
             Self::Csr(_) => rows * size_of::<u32>(),
-            Self::Rows { .. } => rows * size_of::<Value>() + rows.min(entries.len()) * COMPOUND_BYTES,
-            Self::Dense(grid) => rows * columns * grid.element.bytes(),
+            Self::Rows { .. } => rows * size_of::<Value>() + rows.min(entries.positions.len()) * COMPOUND_BYTES,
+            Self::Dense(grid) => rows * (size_of::<u32>() + columns * grid.element.bytes()),
         })?;
+        let csr = entries.into_csr(rows)?;
         match self {
-            Self::Csr(definition) => bind_struct(entries.into_csr(size[0])?, size, definition, room),
-            Self::Rows { outer, inner, .. } => bind_rows(&entries.into_csr(size[0])?, outer, inner),
-            Self::Dense(grid) => grid::bind(entries.into_dense(size)?, &size, grid, room),
+            Self::Csr(definition) => bind_struct(csr, size, definition, room),
+            Self::Rows { value, outer, inner } => bind_rows(&csr, value.is_some(), outer, inner),
+            Self::Dense(grid) => {
+                let mut cells = Packed::zeros(grid.element, rows * columns);
+                for (row, span) in spans(&csr).enumerate() {
+                    span.for_each(|slot| cells.set(row * columns + csr.idx[slot] as usize, csr.val.get(slot)));
+                }
+                grid::bind(cells, &size, grid, room)
+            }
         }
     }
+}
+
+/// The offsets of each row's entries.
+fn spans(csr: &Csr) -> impl Iterator<Item = Range<usize>> {
+    csr.ptr.windows(2).map(|ends| ends[0] as usize..ends[1] as usize)
 }
 
 /// The type at which the cells of a dense file are read for `ty`, if it is a grid or a matrix.
@@ -131,7 +142,7 @@ fn bind_struct(mut csr: Csr, [rows, columns]: [usize; 2], definition: &Arc<Struc
             "cols" => indices(&[columns as u32], grid.element),
             "ptr" => indices(&std::mem::take(&mut csr.ptr), grid.element),
             "idx" => indices(&std::mem::take(&mut csr.idx), grid.element),
-            _ => csr.val.take().expect("`val` gave the value type"),
+            _ => std::mem::replace(&mut csr.val, Packed::zeros(grid.element, 0)),
         };
         let length = cells.len();
         grid::bind(cells, &[length], &grid, room).map_err(|fault| fault.within(format_args!("field `{name}`")))
@@ -139,30 +150,25 @@ fn bind_struct(mut csr: Csr, [rows, columns]: [usize; 2], definition: &Arc<Struc
     Ok(Value::structure(definition.clone(), fields.collect::<Result<_>>()?))
 }
 
-fn bind_rows(csr: &Csr, outer: &Extents, inner: &Extents) -> Result<Value> {
+fn bind_rows(csr: &Csr, has_values: bool, outer: &Extents, inner: &Extents) -> Result<Value> {
     let bind_row = |span: Range<usize>| -> Result<Value> {
         let columns = grid::vector(indices(&csr.idx[span.clone()], ScalarType::I32), inner)?;
-        let Some(val) = &csr.val else { return Ok(columns.into()) };
-        let values = grid::vector(grid::slice(val, span), inner)?;
+        if !has_values {
+            return Ok(columns.into());
+        }
+        let values = grid::vector(grid::slice(&csr.val, span), inner)?;
         Ok(Array::zip(&[&columns, &values]).expect("both have the row's length").into())
     };
     // Empty rows share one array, since a small file can have millions of them.
     let empty = bind_row(0..0).ok();
-    let mut rows = ArrayBuilder::default();
-    for (row, span) in csr.rows().enumerate() {
-        rows.push(match &empty {
-            Some(empty) if span.is_empty() => empty.clone(),
-            _ => bind_row(span).map_err(|fault| fault.within(format_args!("row {row}, counting from 0")))?,
-        });
-    }
-    grid::finish(rows, outer)
+    let rows = spans(csr).enumerate().map(|(row, span)| match &empty {
+        Some(empty) if span.is_empty() => Ok(empty.clone()),
+        _ => bind_row(span).map_err(|fault| fault.within(format_args!("row {row}, counting from 0"))),
+    });
+    grid::finish(rows.collect::<Result<_>>()?, &[csr.ptr.len() - 1], outer)
 }
 
 /// Indices are at most `i32::MAX`, so their bits mean the same at every integer type.
 fn indices(indices: &[u32], ty: ScalarType) -> Packed {
-    let mut packed = Packed::zeros(ty, indices.len());
-    for (offset, &index) in indices.iter().enumerate() {
-        packed.set(offset, Scalar::from_bits(ty, index.into()));
-    }
-    packed
+    grid::pack(ty, indices.iter().map(|&index| Scalar::from_bits(ty, index.into())))
 }

@@ -2,7 +2,6 @@
 
 use heddle_calculus::{Packed, Type, Value};
 
-use super::limits::Room;
 use super::listing::{Listing, parts};
 use super::matrix::MatrixType;
 use super::number::Decimals;
@@ -55,20 +54,21 @@ fn parse_size(line: &str, format: &str, symmetry: &str) -> Result<([usize; 2], u
     })
 }
 
-pub fn read(mut text: Text, mut decimals: Decimals, ty: &Type, room: &Room) -> Result<Value> {
+pub fn read(mut text: Text, decimal_mark: Option<u8>, ty: &Type) -> Result<Value> {
     let matrix = MatrixType::expect(ty, "a Matrix Market file")?;
     let banner = text.find_line("banner", |line| is_remark(line) && !is_banner(line))?.to_ascii_lowercase();
     let banner_line = text.lines;
     let [format, field, symmetry] = parse_banner(&banner).map_err(|fault| fault.at(banner_line))?;
     let size_line = text.find_line("size line", is_remark)?;
     let (size, listed) = parse_size(&size_line, format, symmetry).map_err(|fault| fault.at(text.lines))?;
-    let mut listing = Listing::new(matrix, size, listed, text.lines, room)?;
+    let mut listing = Listing::new(&text, matrix, size, listed)?;
+    let mut decimals = Decimals::new(decimal_mark);
 
     let is_array = format == "array";
     let is_general = symmetry == "general";
     let is_skew = symmetry == "skew-symmetric";
     let is_integer = field.ends_with("integer");
-    let element = listing.entries.value_type();
+    let element = listing.entries.value_type;
     // A full array needs no positions, which would triple its memory.
     let is_full = is_array && is_general && matches!(listing.ty, MatrixType::Dense(_));
     let mut cells = Packed::zeros(element, 0);
@@ -100,7 +100,7 @@ pub fn read(mut text: Text, mut decimals: Decimals, ty: &Type, room: &Room) -> R
             sparse::negate(value)?;
         }
         if is_full {
-            room.take(element.bytes()).map(|()| cells.push(value))
+            listing.entries.room.take(element.bytes()).map(|()| cells.push(value))
         } else {
             listing.entries.push(row, column, value)
         }
@@ -109,7 +109,7 @@ pub fn read(mut text: Text, mut decimals: Decimals, ty: &Type, room: &Room) -> R
     decimals.finish(b'.')?;
 
     if let (true, MatrixType::Dense(dense)) = (is_full, &listing.ty) {
-        return grid::bind(grid::from_column_major(cells, &size), &size, dense, room);
+        return grid::bind(grid::from_column_major(cells, &size), &size, dense, text.room);
     }
     if !is_general {
         if let Some((row, column)) = listing.entries.find_by_mirror(true) {

@@ -2,7 +2,6 @@
 
 use heddle_calculus::{ScalarType, Type, Value};
 
-use super::limits::Room;
 use super::listing::Listing;
 use super::matrix::MatrixType;
 use super::number;
@@ -30,15 +29,14 @@ impl Header {
     }
 }
 
-pub fn read(mut text: Text, ty: &Type, room: &Room) -> Result<Value> {
+pub fn read(mut text: Text, ty: &Type) -> Result<Value> {
     let line = text.find_line("header", is_remark)?;
     let header_line = text.lines;
     let Some(Header { vertices, entries, per_vertex, per_entry }) = Header::of(&number::parse_counts(words(&line)))
     else {
         refuse!(at header_line, "found {}, expected `vertices edges`, and perhaps `fmt` and `ncon`", quote(&line))
     };
-    let mut listing =
-        Listing::new(MatrixType::expect(ty, "a METIS graph")?, [vertices; 2], entries, header_line, room)?;
+    let mut listing = Listing::new(&text, MatrixType::expect(ty, "a METIS graph")?, [vertices; 2], entries)?;
     let mut vertex = 0;
     text.for_each_line(|line, _| {
         // A blank line is a vertex with no neighbours.
@@ -55,7 +53,7 @@ pub fn read(mut text: Text, ty: &Type, room: &Room) -> Result<Value> {
             listing.push(vertex as u32, neighbour, weight)?;
         }
         vertex += 1;
-        room.take(1)
+        listing.entries.room.take(1)
     })?;
     // Editors drop the blank lines at a file's end, so it is the edges that must be all there.
     listing.check_count(text.lines)?;

@@ -34,17 +34,8 @@ pub use json_tokens::without_comments;
 use limits::Room;
 use name::Stated;
 pub use name::split_name;
-use number::Decimals;
 use rows::Rows;
 use text::Text;
-
-/// Files that are often given by mistake: where their mark stands, the mark, and what to say.
-const FOREIGN: [(usize, &[u8], &str); 4] = [
-    (0, b"PK\x03\x04", "a zip archive, such as `.npz` or `.xlsx`; unpack it, or save the sheet as CSV"),
-    (0, b"\x89PNG", "a PNG image, which is only written; save its pixels as `.npy`"),
-    (4, b"1AY&SY", "a bzip2 archive; unpack it first"),
-    (257, b"ustar", "a tar archive; unpack it first"),
-];
 
 /// Reads a data file as a value of type `ty`.
 ///
@@ -91,8 +82,9 @@ impl Input {
         if input.head.starts_with(b"\x1f\x8b") {
             input = Self::new(Gzip(MultiGzDecoder::new(input.bytes)), None)?;
         }
-        match FOREIGN.iter().find(|(at, mark, _)| input.head.get(*at..).is_some_and(|rest| rest.starts_with(mark))) {
-            Some((_, _, what)) => refuse!("found {what}"),
+        // Text may start with the letters that mark another format, but it has no such control bytes.
+        match infer::get(&input.head).filter(|_| input.head.iter().any(|&byte| byte < b'\t')) {
+            Some(kind) => refuse!("found a {} file; unpack it, or save its data as CSV or `.npy`", kind.extension()),
             None => Ok(input),
         }
     }
@@ -121,27 +113,27 @@ fn read_value(mut input: Input, path: &Path, stated: Stated, ty: &Type, room: &R
     if stated.format.map_or(input.head.starts_with(NPY_MAGIC) || extension == "npy", |format| format == "npy") {
         return npy::read(input, ty, room);
     }
-    let mut text = Text::new(&mut input.bytes, room)?;
-    let start = text.ahead()?;
+    let text = Text::new(&mut input.bytes, room)?;
+    let start = text.ahead();
     let remarks: String = start.split_inclusive('\n').take_while(|line| text::is_remark(line)).collect();
-    let declared = [
-        ("mtx", remarks.lines().any(matrix_market::is_banner)),
-        ("octave", octave::is_header(&remarks)),
-        ("dimacs", dimacs::is_start(start)),
-    ];
-    let declared = declared.into_iter().find_map(|(format, is_declared)| is_declared.then_some(format));
-    let may_be_json = start[remarks.len()..].trim_start().starts_with(['[', '{', '/']);
-    match stated.format.or(declared).unwrap_or(&extension) {
-        "mtx" | "mm" => matrix_market::read(text, Decimals::new(stated.decimal_mark), ty, room),
-        "metis" | "graph" => metis::read(text, ty, room).map_err(|fault| fault.state("edges:", "it is an edge list")),
-        "dimacs" => dimacs::read(text, ty, room),
-        "octave" => octave::read(text, &remarks, ty, room),
-        other if other == "json" || may_be_json && !matches!(other, "csv" | "tsv" | "table" | "edges") => {
-            json::read(text, ty, room)
-        }
+    let format = match (stated.format, extension.as_str()) {
+        (Some(format), _) => format,
+        _ if remarks.lines().any(matrix_market::is_banner) => "mtx",
+        _ if octave::is_header(&remarks) => "octave",
+        _ if dimacs::is_start(start) => "dimacs",
+        (_, known @ ("csv" | "tsv" | "edges" | "mtx" | "mm" | "metis" | "graph")) => known,
+        _ if start[remarks.len()..].trim_start().starts_with(['[', '{', '/']) => "json",
+        (_, other) => other,
+    };
+    match format {
+        "mtx" | "mm" => matrix_market::read(text, stated.decimal_mark, ty),
+        "metis" | "graph" => metis::read(text, ty).map_err(|fault| fault.state("edges:", "it is an edge list")),
+        "dimacs" => dimacs::read(text, ty),
+        "octave" => octave::read(text, &remarks, ty),
+        "json" => json::read(text, ty),
         _ => {
             let mut rows = Rows::open(text, stated, &extension)?;
-            header::find(&mut rows, ty);
+            header::find(&mut rows, ty)?;
             let are_edges = edges::is_edge_list(&rows, ty)?;
             header::refuse_numbered(&rows, are_edges)?;
             if are_edges { edges::read(rows, ty, room) } else { table::read(rows, ty, room) }

@@ -173,14 +173,11 @@ impl Header {
         let append = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
         let bits = if self.is_big_endian { bytes.iter().fold(0, append) } else { bytes.iter().rev().fold(0, append) };
         let spare = 64 - 8 * self.size;
-        // A half has the bits of an `f64` whose exponent is 1008 less, unless its own exponent is the greatest.
-        let widened = (bits & 0x8000) << 48 | (bits & 0x7fff) << 42;
         match (self.kind, self.size) {
             ('b', _) => Number::Integer((bits != 0).into()),
             ('i', _) => Number::Integer(((bits << spare) as i64 >> spare).into()),
             ('u', _) => Number::Integer(bits.into()),
-            (_, 2) if bits & 0x7c00 == 0x7c00 => Number::Float(f64::from_bits(widened | 0x7ff << 52)),
-            (_, 2) => Number::Float(f64::from_bits(widened) * f64::from_bits((1023 + 1008) << 52)),
+            (_, 2) => Number::Float(half::f16::from_bits(bits as u16).into()),
             (_, 4) => Number::Float(f32::from_bits(bits as u32).into()),
             _ => Number::Float(f64::from_bits(bits)),
         }

@@ -2,7 +2,6 @@
 
 use heddle_calculus::{Packed, Type, Value};
 
-use super::limits::Room;
 use super::listing::{Listing, parts};
 use super::matrix::{self, MatrixType};
 use super::text::{Text, is_remark, words};
@@ -23,7 +22,7 @@ pub fn is_header(remarks: &str) -> bool {
 }
 
 /// The `remarks` are the text's first lines, which it has yet to pass.
-pub fn read(mut text: Text, remarks: &str, ty: &Type, room: &Room) -> Result<Value> {
+pub fn read(mut text: Text, remarks: &str, ty: &Type) -> Result<Value> {
     let kind = property(remarks, "type").unwrap_or_default();
     let number = |key| property(remarks, key).and_then(|value| value.parse().ok());
     let is_plain = !["complex", "diagonal", "permutation"].iter().any(|word| kind.contains(word));
@@ -41,8 +40,7 @@ pub fn read(mut text: Text, remarks: &str, ty: &Type, room: &Room) -> Result<Val
     let Some(extents) = extents else { refuse!(at text.lines, "found no size of the matrix") };
 
     if let (Some(listed), &[rows, columns]) = (number("nnz"), &extents[..]) {
-        let matrix = MatrixType::expect(ty, "a sparse matrix")?;
-        let mut listing = Listing::new(matrix, [rows, columns], listed, text.lines, room)?;
+        let mut listing = Listing::new(&text, MatrixType::expect(ty, "a sparse matrix")?, [rows, columns], listed)?;
         for_each_line(&mut text, |line| {
             let [row, column, value] = parts(line, 3..=3, "`row column value`")?;
             listing.push(listing.index(row, 0)?, column, value)
@@ -52,6 +50,7 @@ pub fn read(mut text: Text, remarks: &str, ty: &Type, room: &Room) -> Result<Val
     let Some(element) = matrix::cell_type(ty)? else {
         refuse!("Octave's text cannot be read as `{ty}`: it binds to a scalar, to arrays of scalars or to a matrix")
     };
+    let room = text.room;
     let mut cells = Packed::zeros(element, 0);
     let mut push =
         |word: &str| number::parse(word, element).map(|cell| cells.push(cell)).and(room.take(element.bytes()));

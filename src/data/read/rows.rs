@@ -22,33 +22,22 @@ pub struct Rows<'a> {
     pub header: Option<Row>,
     /// The last comment before the first row, which is where NumPy and SNAP put the names.
     pub comment: Option<Row>,
-    /// Whether the only sign of the rows' labels is a header with a name too few.
-    pub infers_labels: bool,
     /// The first comment that has separators and a number, as a row does.
     doubtful_line: Option<usize>,
 }
 
 impl<'a> Rows<'a> {
     pub fn open(mut text: Text<'a>, stated: Stated, extension: &'a str) -> Result<Self> {
-        let first_line = text.ahead()?.lines().next().unwrap_or_default().trim_matches('"').to_ascii_lowercase();
+        let first_line = text.ahead().lines().next().unwrap_or_default().trim_matches('"').to_ascii_lowercase();
         let separator = match first_line.strip_prefix("sep=").map(str::as_bytes) {
-            Some(&[named]) => text.next_line(&mut String::new()).map(|_| named)?,
+            Some(&[named]) => text.next_line().map(|_| named)?,
             _ => BLANKS,
         };
         let ahead = VecDeque::new();
-        let mut rows = Self {
-            text,
-            stated,
-            extension,
-            separator,
-            ahead,
-            header: None,
-            comment: None,
-            infers_labels: false,
-            doubtful_line: None,
-        };
+        let mut rows =
+            Self { text, stated, extension, separator, ahead, header: None, comment: None, doubtful_line: None };
         let mut row = Row::default();
-        while rows.ahead.len() < 2 && rows.read(&mut row)? {
+        while rows.ahead.len() < 3 && rows.read(&mut row)? {
             rows.ahead.push_back(std::mem::take(&mut row));
         }
         // The spaces in a lone name part no fields.
@@ -69,8 +58,9 @@ impl<'a> Rows<'a> {
 
     /// Puts the text's next row in `row`, and says whether there was one.
     fn read(&mut self, row: &mut Row) -> Result<bool> {
-        while self.text.next_line(&mut row.text)? {
-            row.line = self.text.lines;
+        while let Some((line, number)) = self.text.next_line()? {
+            line.clone_into(&mut row.text);
+            row.line = number;
             row.separator = self.separator;
             if !is_remark(&row.text) && row.complete(&mut self.text, self.stated.decimal_mark)? {
                 self.separator = row.separator;
@@ -97,11 +87,8 @@ impl<'a> Rows<'a> {
         let may_be_size = !self.is_first_row_known() && self.stated.format.is_none() && row.separator != b',';
         let mut promised = if may_be_size { header::promised_fields(&row) } else { [None; 2] };
         let mut decimals = Decimals::new(self.stated.decimal_mark);
-        for number in 1.. {
-            if let Some(header) = self.header.as_ref().filter(|_| self.infers_labels) {
-                header::check_label(&row, Some(number), header).map_err(|fault| fault.at(row.line))?;
-            }
-            let may_be_header = number == 1 && !self.is_first_row_known();
+        loop {
+            let may_be_header = row.line == first_line && !self.is_first_row_known();
             visit(&mut row, &mut decimals).map_err(|fault| {
                 if may_be_header { fault.state("header:", "this row is a header") } else { fault }.at(row.line)
             })?;
@@ -182,12 +169,9 @@ impl Row {
         let ends_open = |text: &str| split(text, self.separator).last().is_some_and(opens);
         let mut is_open = has_quotes && ends_open(&self.text);
         while is_open {
-            let mut line = String::new();
-            if !rest.next_line(&mut line)? {
-                refuse!(at self.line, "found a `\"` that is never closed");
-            }
+            let Some((line, _)) = rest.next_line()? else { refuse!(at self.line, "found a `\"` that is never closed") };
             is_open = ends_open(&format!("\"{line}"));
-            self.text.extend(["\n", &line]);
+            self.text.extend(["\n", line]);
         }
 
         let separator = char::from(self.separator);

@@ -1,19 +1,19 @@
 //! A matrix's entries in the order of a file, and their compression into rows.
 
-use std::ops::Range;
-
 use heddle_calculus::{Packed, Scalar, ScalarType, Shape};
 
 use super::limits::Room;
-use super::number::{self, Number};
+use super::number::Number;
 use crate::data::error::{Fault, Result, refuse};
 
 /// Entries in any order, perhaps with repeats.
 pub struct Entries<'a> {
     /// The row and column of each, from 0.
-    positions: Vec<(u32, u32)>,
-    /// `None` if only the pattern is wanted.
-    values: Option<Packed>,
+    pub positions: Vec<(u32, u32)>,
+    /// Each is `true` if only the pattern is wanted.
+    values: Packed,
+    /// The type at which values are read, even if they are not kept.
+    pub value_type: ScalarType,
     /// Whether the entries at one position come to the least of them, and not to their sum.
     pub keeps_least: bool,
     pub room: &'a Room,
@@ -23,38 +23,19 @@ pub struct Entries<'a> {
 pub struct Csr {
     pub ptr: Vec<u32>,
     pub idx: Vec<u32>,
-    pub val: Option<Packed>,
-}
-
-impl Csr {
-    /// The offsets of each row's entries.
-    pub fn rows(&self) -> impl Iterator<Item = Range<usize>> {
-        self.ptr.windows(2).map(|ends| ends[0] as usize..ends[1] as usize)
-    }
+    pub val: Packed,
 }
 
 impl<'a> Entries<'a> {
-    pub fn new(value_type: Option<ScalarType>, room: &'a Room) -> Self {
-        Self { positions: Vec::new(), values: value_type.map(|ty| Packed::zeros(ty, 0)), keeps_least: false, room }
-    }
-
-    pub fn len(&self) -> usize {
-        self.positions.len()
-    }
-
-    /// The type at which values are read, even if they are not kept.
-    pub fn value_type(&self) -> ScalarType {
-        self.values.as_ref().map_or(ScalarType::F64, Packed::element)
-    }
-
-    pub fn parse(&self, value: &str) -> Result<Scalar> {
-        number::parse(value, self.value_type())
+    pub fn new(wanted: Option<ScalarType>, room: &'a Room) -> Self {
+        let values = Packed::zeros(wanted.unwrap_or(ScalarType::Bool), 0);
+        Self { positions: Vec::new(), values, value_type: wanted.unwrap_or(ScalarType::F64), keeps_least: false, room }
     }
 
     pub fn push(&mut self, row: u32, column: u32, value: Scalar) -> Result<()> {
         self.positions.push((row, column));
-        self.values.iter_mut().for_each(|values| values.push(value));
-        self.room.take(size_of::<(u32, u32)>() + self.values.as_ref().map_or(0, |values| values.element().bytes()))
+        self.values.push(if self.values.element() == self.value_type { value } else { Scalar::Bool(true) });
+        self.room.take(size_of::<(u32, u32)>() + self.values.element().bytes())
     }
 
     /// The first position off the diagonal, from 1, whose mirror image is an entry if `is_mirrored`, and is none if not.
@@ -72,88 +53,53 @@ impl<'a> Entries<'a> {
 
     /// Adds the mirror image of each entry off the diagonal.
     pub fn mirror(&mut self, negated: bool) -> Result<()> {
-        for index in 0..self.len() {
+        for index in 0..self.positions.len() {
             let (row, column) = self.positions[index];
+            let value = self.values.get(index);
             if row != column {
-                let value = self.values.as_ref().map_or(Scalar::Bool(true), |values| values.get(index));
                 self.push(column, row, if negated { negate(value)? } else { value })?;
             }
         }
         Ok(())
     }
 
-    /// The cells in row-major order. The entries must have values.
-    pub fn into_dense(self, [rows, columns]: [usize; 2]) -> Result<Packed> {
-        let values = self.values.expect("a dense type has a value type");
-        let mut cells = Packed::zeros(values.element(), rows * columns);
-        let offset = |(row, column): (u32, u32)| row as usize * columns + column as usize;
-        // An untouched cell's zero is no value to compare with, and adding to it would lose the sign of -0.0.
-        for (index, &position) in self.positions.iter().enumerate().take_while(|_| self.keeps_least) {
-            cells.set(offset(position), values.get(index));
-        }
-        for (index, &position) in self.positions.iter().enumerate() {
-            let (old, new) = (cells.get(offset(position)), values.get(index));
-            let is_first = !self.keeps_least && old.bits() == 0;
-            cells.set(offset(position), if is_first { new } else { merge(old, new, self.keeps_least, position)? });
-        }
-        Ok(cells)
-    }
-
+    /// A counting sort groups the entries by row. Each row is then sorted, and its repeats merge in the file's order.
     pub fn into_csr(self, rows: usize) -> Result<Csr> {
-        if self.len() > Shape::MAX_LEN {
-            refuse!("found {} entries, but an array has at most {}", self.len(), Shape::MAX_LEN);
+        let Self { positions, values, keeps_least, .. } = self;
+        if positions.len() > Shape::MAX_LEN {
+            refuse!("found {} entries, but an array has at most {}", positions.len(), Shape::MAX_LEN);
         }
-        let keeps_least = self.keeps_least;
-        let grouped = self.group_by_row(rows);
-        let is_sorted = grouped.rows().all(|span| grouped.idx[span].is_sorted_by(|a, b| a < b));
-        if is_sorted { Ok(grouped) } else { sort_and_merge(&grouped, keeps_least) }
-    }
-
-    /// A counting sort, which keeps the file's order within each row.
-    fn group_by_row(self, rows: usize) -> Csr {
         let mut ptr = vec![0u32; rows + 1];
-        for &(row, _) in &self.positions {
+        for &(row, _) in &positions {
             ptr[row as usize] += 1;
         }
         for row in 1..=rows {
             ptr[row] += ptr[row - 1];
         }
         // Each `ptr[row]` is now the row's end. Filling backwards leaves it at the row's start.
-        let mut idx = vec![0; self.len()];
-        let mut val = self.values.as_ref().map(|values| Packed::zeros(values.element(), values.len()));
-        for (index, &(row, column)) in self.positions.iter().enumerate().rev() {
+        let mut grouped = vec![(0, 0); positions.len()];
+        for (index, (row, column)) in positions.into_iter().enumerate().rev() {
             ptr[row as usize] -= 1;
-            let slot = ptr[row as usize] as usize;
-            idx[slot] = column;
-            if let (Some(val), Some(values)) = (&mut val, &self.values) {
-                val.set(slot, values.get(index));
-            }
+            grouped[ptr[row as usize] as usize] = (column, index as u32);
         }
-        Csr { ptr, idx, val }
-    }
-}
 
-/// Sorts each row by column, and merges repeats in the file's order.
-fn sort_and_merge(grouped: &Csr, keeps_least: bool) -> Result<Csr> {
-    let val = grouped.val.as_ref().map(|val| Packed::zeros(val.element(), 0));
-    let mut csr = Csr { ptr: vec![0], idx: Vec::with_capacity(grouped.idx.len()), val };
-    let mut order: Vec<(u32, u32)> = Vec::new();
-    for (row, span) in grouped.rows().enumerate() {
-        order.clear();
-        order.extend(span.map(|slot| (grouped.idx[slot], slot as u32)));
-        order.sort_unstable();
-        for repeats in order.chunk_by(|a, b| a.0 == b.0) {
-            let (column, first) = repeats[0];
-            csr.idx.push(column);
-            if let (Some(val), Some(values)) = (&mut csr.val, &grouped.val) {
-                let mut rest = repeats[1..].iter().map(|&(_, slot)| values.get(slot as usize));
+        let mut idx = Vec::with_capacity(grouped.len());
+        let mut val = Packed::zeros(values.element(), 0);
+        for row in 0..rows {
+            let entries = &mut grouped[ptr[row] as usize..ptr[row + 1] as usize];
+            entries.sort_unstable();
+            ptr[row] = idx.len() as u32;
+            for repeats in entries.chunk_by(|a, b| a.0 == b.0) {
+                let (column, first) = repeats[0];
+                let mut rest = repeats[1..].iter().map(|&(_, index)| values.get(index as usize));
                 let merge = |merged, value| merge(merged, value, keeps_least, (row as u32, column));
                 val.push(rest.try_fold(values.get(first as usize), merge)?);
+                idx.push(column);
             }
         }
-        csr.ptr.push(csr.idx.len() as u32);
+        ptr[rows] = idx.len() as u32;
+        Ok(Csr { ptr, idx, val })
     }
-    Ok(csr)
 }
 
 fn merge(a: Scalar, b: Scalar, keeps_least: bool, position: (u32, u32)) -> Result<Scalar> {

@@ -66,7 +66,8 @@ fn read_ragged(rows: Rows, ty: &GridType, room: &Room) -> Result<Value> {
         outer.push(grid::vector(cells, ty.levels[1])?.into());
         room.take(COMPOUND_BYTES)
     })?;
-    grid::finish(outer, ty.levels[0])
+    let height = outer.count();
+    grid::finish(outer, &[height], ty.levels[0])
 }
 
 /// Appends the row's fields, and gives their number.

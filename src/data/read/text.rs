@@ -1,6 +1,7 @@
 //! Text as people save it: any byte-order mark, any line ends, and comments.
 
 use std::io::Read;
+use std::ops::Range;
 
 use encoding_rs::{Decoder, UTF_8};
 
@@ -9,111 +10,95 @@ use crate::data::error::{Result, refuse};
 
 const CHUNK_BYTES: usize = 1 << 16;
 
-/// A cursor over a stream of text, whose lines all end in `\n`.
+/// A stream of text, which is taken piece by piece. Its lines all end in `\n`.
 pub struct Text<'a> {
     input: &'a mut dyn Read,
     /// `None` once the input has ended.
     decoder: Option<Decoder>,
-    chunk: String,
-    position: usize,
-    /// Whether the chunk ended in a CR, whose LF may start the next.
+    /// The piece that was taken last, and what has been read beyond it.
+    buffer: String,
+    piece: Range<usize>,
+    /// Whether the last read ended in a CR, whose LF may start the next.
     ends_in_cr: bool,
-    /// How many lines have been read whole.
+    /// How many lines have been passed.
     pub lines: usize,
-    /// How many bytes of the next line have been read.
-    pub column: usize,
-    room: &'a Room,
+    pub room: &'a Room,
 }
 
 impl<'a> Text<'a> {
     /// Refuses a file with nothing in it, which is most likely a failed export.
     pub fn new(input: &'a mut dyn Read, room: &'a Room) -> Result<Self> {
         let decoder = Some(UTF_8.new_decoder());
-        let mut text =
-            Self { input, decoder, chunk: String::new(), position: 0, ends_in_cr: false, lines: 0, column: 0, room };
-        if text.ahead()?.trim().is_empty() && text.decoder.is_none() {
+        let mut text = Self { input, decoder, buffer: String::new(), piece: 0..0, ends_in_cr: false, lines: 0, room };
+        text.read_more()?;
+        if text.ahead().trim().is_empty() && text.decoder.is_none() {
             refuse!("the file is empty, expected data");
         }
         Ok(text)
     }
 
-    /// The start of what is left, which is empty only at the end.
-    #[inline]
-    pub fn ahead(&mut self) -> Result<&str> {
-        while self.position == self.chunk.len() && self.decoder.is_some() {
-            self.decode_chunk()?;
-        }
-        Ok(&self.chunk[self.position..])
+    /// The start of what is left.
+    pub fn ahead(&self) -> &str {
+        &self.buffer[self.piece.end..]
     }
 
-    fn decode_chunk(&mut self) -> Result<()> {
-        let mut bytes = Vec::with_capacity(CHUNK_BYTES);
-        let is_last = self.input.take(CHUNK_BYTES as u64).read_to_end(&mut bytes)? < CHUNK_BYTES;
+    pub fn piece(&self) -> &str {
+        &self.buffer[self.piece.clone()]
+    }
+
+    /// Adds to what is ahead, and says whether the input had yet to end.
+    fn read_more(&mut self) -> Result<bool> {
+        let Some(mut decoder) = self.decoder.take() else { return Ok(false) };
+        self.buffer.drain(..std::mem::take(&mut self.piece).end);
+        // A long piece is measured anew after each read, so the reads grow with it.
+        let wanted = CHUNK_BYTES.max(self.buffer.len() / 8);
+        let mut bytes = Vec::with_capacity(wanted);
+        let is_last = self.input.take(wanted as u64).read_to_end(&mut bytes)? < wanted;
         self.room.pass(bytes.len()).map_err(|fault| fault.at(self.lines + 1))?;
-        let mut decoder = self.decoder.take().expect("the input has not ended");
-        self.chunk.clear();
-        self.chunk.reserve(decoder.max_utf8_buffer_length(bytes.len()).expect("a chunk is small"));
+        let mut chunk = String::with_capacity(decoder.max_utf8_buffer_length(wanted).expect("it is in memory"));
         // With that room it decodes every byte. One that is no UTF-8 becomes U+FFFD, which is in no number.
-        _ = decoder.decode_to_string(&bytes, &mut self.chunk, is_last);
+        _ = decoder.decode_to_string(&bytes, &mut chunk, is_last);
         self.decoder = Some(decoder).filter(|_| !is_last);
 
-        self.position = usize::from(self.ends_in_cr && self.chunk.starts_with('\n'));
-        self.ends_in_cr = self.chunk.ends_with('\r');
-        if self.chunk.contains('\r') {
-            self.chunk = self.chunk.replace("\r\n", "\n").replace('\r', "\n");
+        let start = usize::from(self.ends_in_cr && chunk.starts_with('\n'));
+        self.ends_in_cr = chunk.ends_with('\r');
+        if chunk.contains('\r') {
+            chunk = chunk.replace("\r\n", "\n").replace('\r', "\n");
         }
-        if let Some((before, _)) = self.chunk[self.position..].split_once('\0') {
+        self.buffer.push_str(&chunk[start..]);
+        if let Some((before, _)) = self.buffer.split_once('\0') {
             let line = self.lines + before.split('\n').count();
             refuse!(at line, "found a zero byte, expected text; save the file as UTF-8");
         }
-        Ok(())
+        Ok(true)
     }
 
-    /// Moves the text before the next byte that `is_end` to `taken`, and gives that byte. Every `\n` must be an end.
+    /// Reads on until `measure` can tell the length of the next piece, and takes that. If it never can, this takes all
+    /// that is left and gives `false`.
     #[inline]
-    pub fn take_until(&mut self, taken: &mut String, is_end: impl Fn(u8) -> bool) -> Result<Option<u8>> {
+    pub fn take(&mut self, measure: impl Fn(&str) -> Option<usize>) -> Result<bool> {
         loop {
-            let ahead = self.ahead()?;
-            let length = ahead.bytes().position(&is_end).unwrap_or(ahead.len());
-            let end = ahead.as_bytes().get(length).copied();
-            taken.push_str(&ahead[..length]);
-            self.position += length;
-            self.column += length;
-            if end.is_some() || length == 0 {
-                return Ok(end);
+            let length = measure(self.ahead());
+            if length.is_some() || !self.read_more()? {
+                self.piece = self.piece.end..length.map_or(self.buffer.len(), |length| self.piece.end + length);
+                return Ok(length.is_some());
             }
         }
     }
 
-    /// Passes the next byte and gives it, if it is ASCII and `is_wanted`.
+    /// The next line without its end, and its number.
     #[inline]
-    pub fn next_if(&mut self, is_wanted: impl Fn(u8) -> bool) -> Result<Option<u8>> {
-        let byte = self.ahead()?.bytes().next().filter(|&byte| byte.is_ascii() && is_wanted(byte));
-        if let Some(byte) = byte {
-            self.position += 1;
-            self.lines += usize::from(byte == b'\n');
-            self.column = if byte == b'\n' { 0 } else { self.column + 1 };
-        }
-        Ok(byte)
-    }
-
-    /// Puts the next line in `line`, without its end, and says whether there was one.
-    pub fn next_line(&mut self, line: &mut String) -> Result<bool> {
-        line.clear();
-        let has_end = self.take_until(line, |byte| byte == b'\n')?.is_some();
-        let is_line = has_end || !line.is_empty();
-        self.position += usize::from(has_end);
-        self.lines += usize::from(is_line);
-        self.column = 0;
-        Ok(is_line)
+    pub fn next_line(&mut self) -> Result<Option<(&str, usize)>> {
+        self.take(|ahead| Some(ahead.find('\n')? + 1))?;
+        self.lines += usize::from(!self.piece.is_empty());
+        Ok(Some((self.piece().trim_end_matches('\n'), self.lines)).filter(|_| !self.piece.is_empty()))
     }
 
     /// The next line that is not `is_skipped`. The file must have one, which is its `what`.
     pub fn find_line(&mut self, what: &str, mut is_skipped: impl FnMut(&str) -> bool) -> Result<String> {
-        let mut line = String::new();
-        while self.next_line(&mut line)? {
-            if !is_skipped(&line) {
-                return Ok(line);
+        while let Some((line, _)) = self.next_line()? {
+            if !is_skipped(line) {
+                return Ok(line.to_owned());
             }
         }
         refuse!("the file ends before its {what}")
@@ -121,9 +106,8 @@ impl<'a> Text<'a> {
 
     /// Visits each remaining line with its number, and places any fault there.
     pub fn for_each_line(&mut self, mut visit: impl FnMut(&str, usize) -> Result<()>) -> Result<()> {
-        let mut line = String::new();
-        while self.next_line(&mut line)? {
-            visit(&line, self.lines).map_err(|fault| fault.at(self.lines))?;
+        while let Some((line, number)) = self.next_line()? {
+            visit(line, number).map_err(|fault| fault.at(number))?;
         }
         Ok(())
     }
