@@ -103,7 +103,7 @@ fn any_format_may_be_packed() {
     }
     let packed = gzip("1\n2\n");
     refuses("a.csv.gz", &packed[..packed.len() - 3], &list(I32), 0, "gzip");
-    refuses("a.tar.gz", gzip([&[0; 257][..], b"ustar"].concat()), &list(I32), 0, "a tar file; unpack");
+    refuses("a.tar.gz", gzip([&[0; 257][..], b"ustar"].concat()), &list(I32), 0, "a `.tar` file; unpack");
 }
 
 #[test]

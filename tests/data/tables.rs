@@ -132,7 +132,7 @@ fn doubtful_tables_are_refused() {
     ] {
         refuses("t.csv", text, &dense(F64, 2), line, cause);
     }
-    refuses("t.csv", b"PK\x03\x04", &list(I32), 0, "a zip file; unpack");
+    refuses("t.csv", b"PK\x03\x04", &list(I32), 0, "a `.zip` file; unpack");
     reads("t.csv", "BMI\n21\n", &list(I32), "[21]");
     for ty in [list(list(F64)), list(tuple(&[F64, F64]))] {
         refuses("t.csv", "x\n1,5\n2,5\n", &ty, 2, "`decimal-comma:`");

@@ -84,7 +84,7 @@ impl Input {
         }
         // Text may start with the letters that mark another format, but it has no such control bytes.
         match infer::get(&input.head).filter(|_| input.head.iter().any(|&byte| byte < b'\t')) {
-            Some(kind) => refuse!("found a {} file; unpack it, or save its data as CSV or `.npy`", kind.extension()),
+            Some(kind) => refuse!("found a `.{}` file; unpack it, or save its data as CSV or `.npy`", kind.extension()),
             None => Ok(input),
         }
     }

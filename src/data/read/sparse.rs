@@ -77,27 +77,31 @@ impl<'a> Entries<'a> {
             ptr[row] += ptr[row - 1];
         }
         // Each `ptr[row]` is now the row's end. Filling backwards leaves it at the row's start.
-        let mut grouped = vec![(0, 0); positions.len()];
-        for (index, (row, column)) in positions.into_iter().enumerate().rev() {
+        let mut idx = vec![0; positions.len()];
+        for (index, &(row, _)) in positions.iter().enumerate().rev() {
             ptr[row as usize] -= 1;
-            grouped[ptr[row as usize] as usize] = (column, index as u32);
+            idx[ptr[row as usize] as usize] = index as u32;
         }
 
-        let mut idx = Vec::with_capacity(grouped.len());
+        // The columns overwrite those indices, of which each row's are copied out first.
         let mut val = Packed::zeros(values.element(), 0);
+        let mut entries = Vec::new();
         for row in 0..rows {
-            let entries = &mut grouped[ptr[row] as usize..ptr[row + 1] as usize];
+            let indices = &idx[ptr[row] as usize..ptr[row + 1] as usize];
+            entries.clear();
+            entries.extend(indices.iter().map(|&index| (positions[index as usize].1, index)));
             entries.sort_unstable();
-            ptr[row] = idx.len() as u32;
+            ptr[row] = val.len() as u32;
             for repeats in entries.chunk_by(|a, b| a.0 == b.0) {
                 let (column, first) = repeats[0];
                 let mut rest = repeats[1..].iter().map(|&(_, index)| values.get(index as usize));
                 let merge = |merged, value| merge(merged, value, keeps_least, (row as u32, column));
+                idx[val.len()] = column;
                 val.push(rest.try_fold(values.get(first as usize), merge)?);
-                idx.push(column);
             }
         }
-        ptr[rows] = idx.len() as u32;
+        ptr[rows] = val.len() as u32;
+        idx.truncate(val.len());
         Ok(Csr { ptr, idx, val })
     }
 }
