@@ -6,8 +6,6 @@ use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
-use toml::Spanned;
-use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use crate::speeds::{Speeds, Stated};
 
@@ -198,25 +196,34 @@ impl MachineError {
     }
 }
 
-/// Whether a field's value keeps its letter case.
-fn is_free_text(field: &str) -> bool {
-    matches!(field, "name" | "description")
+/// A value in lower case, with `e` for the `D` of Fortran's exponents. Free text stays as it is.
+fn respelled_value(field: &str, value: &str) -> String {
+    if matches!(field, "name" | "description") {
+        return value.to_owned();
+    }
+    let lower = value.to_ascii_lowercase();
+    let with_e = lower.replacen('d', "e", 1);
+    let is_number = with_e.split('#').next().is_some_and(|it| it.trim().parse::<f64>().is_ok());
+    if is_number { with_e } else { lower }
 }
 
-/// Puts a parsed table's fields and their words in lower case. It fails with a field that then comes twice.
-fn fold_case(table: &mut DeTable) -> Result<(), Spanned<String>> {
-    for (written, mut value) in std::mem::take(table) {
-        let field = written.get_ref().to_ascii_lowercase();
-        match value.get_mut() {
-            DeValue::Table(inner) => fold_case(inner)?,
-            DeValue::String(word) if !is_free_text(&field) => word.to_mut().make_ascii_lowercase(),
-            _ => {}
+/// A machine file as TOML wants it, line for line: with plain line ends, and its fields in lower case.
+fn respelled(text: &str) -> String {
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let mut is_in_long_string = false;
+    let respell = |line: &str| {
+        let was_in_long_string = is_in_long_string;
+        let quotes = line.matches("\"\"\"").count() + line.matches("'''").count();
+        is_in_long_string ^= quotes % 2 == 1 && (was_in_long_string || !line.trim_start().starts_with('#'));
+        match line.split_once('=').map(|(field, value)| (field.to_ascii_lowercase(), value)) {
+            _ if was_in_long_string => line.to_owned(),
+            Some((field, value)) => {
+                format!("{field}={}", respelled_value(field.trim_matches([' ', '\t', '"', '\'']), value))
+            }
+            None => line.to_ascii_lowercase(),
         }
-        if table.insert(Spanned::new(written.span(), field.clone().into()), value).is_some() {
-            return Err(Spanned::new(written.span(), field));
-        }
-    }
-    Ok(())
+    };
+    text.split_inclusive('\n').map(respell).collect()
 }
 
 impl Default for Machine {
@@ -298,13 +305,14 @@ impl Machine {
 
     /// Reads a machine file.
     pub fn from_toml(text: &str) -> Result<Self, MachineError> {
-        let line_at = |offset: usize| 1 + text[..offset].matches('\n').count();
+        let text = &respelled(text);
         let located = |error: toml::de::Error| {
-            let line = error.span().filter(|span| span.end > 0).map(|span| line_at(span.start));
+            let start = error.span().filter(|it| it.end > 0).map(|it| it.start);
+            let line = start.map(|start| 1 + text[..start].matches('\n').count());
             let value = line.and_then(|line| text.lines().nth(line - 1)?.split('#').next()?.split_once('='));
             let message = error.message();
-            let cause = match value.map(|(field, value)| (field.trim().to_ascii_lowercase(), value.trim())) {
-                Some((field, _)) if message.starts_with("unknown field") && Stated::FIELDS.contains(&&*field) => {
+            let cause = match value.map(|(field, value)| (field.trim(), value.trim())) {
+                Some((field, _)) if message.starts_with("unknown field") && Stated::FIELDS.contains(&field) => {
                     format!("`{field}` belongs under the line `[time]`")
                 }
                 Some((_, value)) if value.contains(',') && value.replace([',', '.'], "").parse::<f64>().is_ok() => {
@@ -320,25 +328,16 @@ impl Machine {
             };
             MachineError { line, cause }
         };
-        let mut document = DeTable::parse(text).map_err(located)?;
-        fold_case(document.get_mut()).map_err(|field| MachineError {
-            line: Some(line_at(field.span().start)),
-            cause: format!("`{}` is given twice", field.get_ref()),
-        })?;
-        let fields = document.get_ref();
-        let figures = fields.get("time").and_then(|time| time.get_ref().as_table());
-        let span_of = |field: &str| fields.get(field).or_else(|| figures?.get(field)).map(Spanned::span);
-        let line_of = |field: &str| span_of(field).map(|span| line_at(span.start));
-
+        let line_of = |field: &str| {
+            text.lines().position(|line| line.split('=').next().map(str::trim) == Some(field)).map(|n| n + 1)
+        };
         // A later version may have other fields, so its number is the more useful complaint.
-        if let Some(version) = fields.get("version")
-            && u32::deserialize(ValueDeserializer::from(version.clone())).ok() != Some(VERSION)
-        {
-            let found = &text[version.span()];
-            let cause = format!("this release reads machine files of version {VERSION}, and this one says {found}");
+        let table: toml::Table = toml::from_str(text).map_err(located)?;
+        if let Some(version) = table.get("version").filter(|it| it.as_integer() != Some(VERSION.into())) {
+            let cause = format!("this release reads machine files of version {VERSION}, and this one says {version}");
             return Err(MachineError { line: line_of("version"), cause });
         }
-        let machine = Self::deserialize(toml::Deserializer::from(document.clone())).map_err(located)?;
+        let machine: Self = toml::from_str(text).map_err(located)?;
         machine.out_of_range().map_or(Ok(machine), |(field, cause)| Err(MachineError { line: line_of(field), cause }))
     }
 
@@ -353,13 +352,13 @@ impl Machine {
     /// After a change of `shared_bytes` a block may use all of it, unless `block_shared_bytes` held blocks to less.
     pub fn set(&mut self, field: &str, value: &str) -> Result<(), MachineError> {
         let field = &*field.to_ascii_lowercase();
-        let value = &*if is_free_text(field) { value.to_owned() } else { value.to_ascii_lowercase() };
+        let value = &*respelled_value(field, value);
         let mut changed = if field == "slice" { self.sliced(value)? } else { self.with(field, value)? };
         if field == "shared_bytes" && self.block_shared_bytes() + self.reserved_shared_bytes >= self.shared_bytes {
             changed.block_shared_bytes = Some(changed.shared_bytes);
         }
         changed.overrides = std::mem::take(&mut self.overrides);
-        if !is_free_text(field) {
+        if !matches!(field, "name" | "description") {
             changed.overrides.0 += &format!(",{field}={value}");
         }
         *self = changed;

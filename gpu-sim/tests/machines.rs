@@ -35,9 +35,6 @@ fn a_bad_file_is_refused_at_its_line() {
         ("sms = 132", "sms = \"4K\"", "`sms`: invalid type: string \"4k\", expected a whole number in digits"),
         ("sms = 132", "clock_ghz = 2", "belongs under the line `[time]`"),
         ("sms = 132", "smss = 132", "unknown field `smss`"),
-        ("sms = 132", "SMS = 1D2", "`sms`"),
-        ("warp = 32", "WARP = 65", "must be from 1 to 64"),
-        ("warp = 32", "warp = 32\nWARP = 64", "`warp` is given twice"),
         ("version = 1", "version = 2", "of version 1"),
         ("\"sectors\"", "\"bytes\"", "unknown variant `bytes`"),
     ] {

@@ -88,14 +88,14 @@ fn a_slice_has_its_share_of_what_the_device_has_one_of() {
 }
 
 #[test]
-fn letter_case_changes_nothing() {
+fn letter_case_and_fortrans_exponent_change_nothing() {
     let folder = Folder::with(CONSTANTS);
     let (plain, description) = (folder.run("machines g80,clock_ghz=1.5").stdout, "Two lines:\nWARP = 1D0");
     let is_free_text = |line: &&str| line.starts_with("name") || line.starts_with("description");
     let fields: Vec<_> = plain.lines().filter(|line| !is_free_text(line)).collect();
-    let upper = fields.join("\r\n").to_uppercase().replace("= 1.5", "=\t0.15E+01 # In GHz");
+    let upper = fields.join("\r\n").to_uppercase().replace("= 1.5", "=\t0.15D+01 # In GHz");
     folder.write("m.toml", format!("\u{feff}Name = \"Old\"\nDESCRIPTION = '''{description}'''\n{upper}\r\n\r\n"));
-    let mut expected = folder.json("machines G80,Clock_GHz=1.5E0,Coalescing=STRICT,NAME=Old", 0)["machines"][0].take();
+    let mut expected = folder.json("machines G80,Clock_GHz=1.5D0,Coalescing=STRICT,NAME=Old", 0)["machines"][0].take();
     assert_eq!(json!([expected["time"]["clock_ghz"], expected["name"]]), json!([1.5, "Old"]));
     expected["description"] = description.into();
     assert_eq!(folder.json("machines m.toml", 0)["machines"][0], expected);
