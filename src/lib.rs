@@ -8,8 +8,6 @@ pub use heddle_compiler::{
 #[doc(inline)]
 pub use heddle_workbench::api as workbench;
 #[doc(inline)]
-pub use heddle_workbench::data;
-#[doc(inline)]
 pub use heddle_workbench::{LoadError, load};
 
 pub mod examples;
@@ -20,6 +18,17 @@ pub mod calculus {
     pub use heddle_calculus::{
         Array, BufferRef, CheckOptions, Checked, Code, Derivation, Details, Determinism, Diagnostic, Ending, FileId,
         Position, Program, Scalar, ScalarType, Settings, Sources, Space, Span, StructValue, Type, Value, term::Scope,
+    };
+}
+
+/// Data files: reading one at a parameter's type, and writing a result. `docs/data.md` is their manual.
+pub mod data {
+    #[doc(inline)]
+    pub use heddle_workbench::data::{DataError, Json, RawArray, read, write};
+    // For the command, the tests and the fuzzer.
+    #[doc(hidden)]
+    pub use heddle_workbench::data::{
+        Temporary, check_writable, read_raw, read_within, split_name, write_atomically, write_raw,
     };
 }
 

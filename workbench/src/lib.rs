@@ -4,6 +4,7 @@
 //! its memory from its `Environment`, and its `Reply` displays and serialises as the command's output.
 //!
 //! This is a part of Heddle. Only what the crate `heddle` of the package `heddle-lang` re-exports is stable.
+#![warn(unnameable_types)]
 
 pub mod api;
 pub mod data;

@@ -11,21 +11,10 @@ mod temporary;
 mod write;
 
 pub use error::DataError;
-pub use raw::RawArray;
-pub use read::read;
-pub use write::{Json, write};
-pub(crate) use {
-    read::without_comments,
-    write::{destination, json_tree, probe},
-};
-// For the command and the tests alone.
-#[doc(hidden)]
-pub use {
-    raw::{is_written_raw, write_raw},
-    read::{read_raw, read_within, split_name},
-    temporary::Temporary,
-    write::{check_writable, write_atomically},
-};
+pub use raw::{RawArray, is_written_raw, write_raw};
+pub use read::{read, read_raw, read_within, split_name, without_comments};
+pub use temporary::Temporary;
+pub use write::{Json, check_writable, destination, json_tree, probe, write, write_atomically};
 
 /// The first bytes of every `.npy` file.
 const NPY_MAGIC: &[u8] = b"\x93NUMPY";
