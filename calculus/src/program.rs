@@ -26,6 +26,17 @@ pub struct Target {
     pub local_bytes: u32,
 }
 
+impl Target {
+    /// The constants that every program has.
+    pub(crate) fn constants(self) -> Vec<Constant> {
+        let Self { warp, sms, shared_bytes, max_threads, .. } = self;
+        let named = [("WARP", warp), ("SMS", sms), ("SHARED_BYTES", shared_bytes), ("MAX_THREADS", max_threads)];
+        named
+            .map(|(name, n)| Constant { name: name.to_owned(), ty: Type::I32, value: (n as i32).into(), body: None })
+            .into()
+    }
+}
+
 impl Default for Target {
     /// An H100.
     fn default() -> Self {

@@ -7,6 +7,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+pub use crate::pattern::{Field, Pattern, Slot};
 use crate::{
     BufferType, Builtin, Permission, Prim, Rmw, Scalar, ScalarType, Shape, Space, Span, StructType, Type, Value,
 };
@@ -48,7 +49,7 @@ pub enum Form {
     Struct { ty: Arc<StructType>, order: Vec<usize> },
     /// `e.f`
     Field(Field),
-    /// `[e, e]`, with the element type that its context gives it.
+    /// `[e, e]`. An empty one has the element type that its context gives it, which may say more than its own type.
     Array(Type),
     /// `sum(e)`, `e..e` and their like.
     Builtin(Builtin),
@@ -64,7 +65,7 @@ pub enum Form {
     Alloc { permission: Permission, space: Space, element: ScalarType },
     /// `alloc shared [T; n]` or `alloc local [T; n]`: the kernel's [`Scratch`] at this position.
     Scratch(usize),
-    /// `upload(e)`, with the element type that its context gives it.
+    /// `upload(e)`, with the element type that its context gives it, which the interpreter needs for an empty array.
     Upload(ScalarType),
     /// `download(e)`
     Download,
@@ -229,10 +230,6 @@ impl Number {
     }
 }
 
-/// A variable: its position among the locals of its function. No two binders share one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Slot(pub usize);
-
 /// The declaration of a variable.
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
@@ -250,52 +247,6 @@ impl Local {
     /// A variable whose type is not yet known.
     pub fn new(name: &str, span: Span, mutable: bool) -> Self {
         Self { name: name.to_owned(), span, mutable, ty: Type::Unknown }
-    }
-}
-
-/// What a `let`, a parameter or a generator binds.
-#[derive(Clone, Debug)]
-#[allow(missing_docs)]
-pub enum Pattern {
-    Bind(Slot),
-    Ignore,
-    Tuple(Vec<Pattern>),
-}
-
-/// A part of a struct or of a tuple.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Field {
-    Named(String),
-    Position(usize),
-}
-
-impl Field {
-    /// Where this field is among `count` parts, which are the fields of `of` or else a tuple's.
-    pub(crate) fn position(&self, of: Option<&StructType>, count: usize) -> Option<usize> {
-        match (self, of) {
-            (Self::Named(name), Some(ty)) => ty.position(name),
-            (Self::Position(n), None) => (*n < count).then_some(*n),
-            _ => None,
-        }
-    }
-
-    /// The type of this field of a `ty`.
-    pub(crate) fn of_type<'t>(&self, ty: &'t Type) -> Option<&'t Type> {
-        match ty {
-            Type::Struct(definition) => self.position(Some(definition), 0).map(|n| &definition.fields[n].1),
-            Type::Tuple(parts) => self.position(None, parts.len()).map(|n| &parts[n]),
-            _ => None,
-        }
-    }
-}
-
-impl fmt::Display for Field {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Named(name) => f.write_str(name),
-            Self::Position(n) => write!(f, "{n}"),
-        }
     }
 }
 

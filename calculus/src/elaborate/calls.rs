@@ -2,48 +2,12 @@
 
 use std::sync::Arc;
 
+use super::callable::Callable;
 use super::names::FunctionScope;
 use super::{Elaborated, Elaborator, Global};
 use crate::syntax::ast::{self, Expr, ExprKind, Name, TypeExpr};
-use crate::term::{Body, Exchange, Form, Lambda, Param, Pattern, Scratch, Term};
-use crate::{Builtin, Code, Diagnostic, Permission, Prim, Rmw, ScalarType, Shape, Space, Span, Type};
-
-/// A built-in function.
-pub struct Callable {
-    form: Form,
-    arguments: usize,
-}
-
-impl Callable {
-    pub fn all() -> impl Iterator<Item = (&'static str, Self)> {
-        let prims = Prim::functions().map(|(op, name, n)| (name, Form::Prim(op), n));
-        let arrays = Builtin::FUNCTIONS.map(|(op, n)| (op.name(), Form::Builtin(op), n));
-        let rmws = Rmw::ALL.map(|(op, name)| (name, Form::Rmw(op), 1 + op.operands()));
-        let exchanges =
-            Exchange::ALL.map(|op| (op.name(), Form::Exchange(op), if op == Exchange::Ballot { 1 } else { 2 }));
-        let others = [
-            ("len", Form::Dim, 1),
-            ("dim", Form::Dim, 2),
-            ("assert", Form::Assert, 1),
-            ("upload", Form::Upload(ScalarType::I32), 1),
-            ("download", Form::Download, 1),
-            ("copy", Form::Copy, 2),
-        ];
-        let all = prims.chain(arrays).chain(rmws).chain(exchanges).chain(others);
-        all.map(|(name, form, arguments)| (name, Self { form, arguments }))
-    }
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::all().find(|(known, _)| *known == name).map(|(_, callable)| callable)
-    }
-
-    fn applied(self, span: Span, mut operands: Vec<Term>) -> Term {
-        if matches!((&self.form, self.arguments), (Form::Dim, 1)) {
-            operands.push(Term::value(span, 0));
-        }
-        Term::new(span, self.form, operands)
-    }
-}
+use crate::term::{Body, Form, Lambda, Param, Pattern, Scratch, Term};
+use crate::{Builtin, Code, Diagnostic, Permission, Shape, Space, Span, Type};
 
 pub fn arity(what: &str, wanted: usize, noun: &str, given: usize) -> Diagnostic {
     let wanted = crate::counted(wanted, noun, &format!("{noun}s"));
@@ -127,7 +91,7 @@ impl Elaborator<'_> {
             }
             None => return Err(self.undefined(name)),
         };
-        self.mentions.note(name, super::reach::Namespace::Terms);
+        self.mentions.note(name, super::mentions::Namespace::Terms);
         let head = self.kernel_head(index)?;
         let declared = self.kernels.items[index].name.span;
         let lists = [(head.params.len(), "argument", arguments), (head.rank, "grid dimension", blocks)];

@@ -6,10 +6,6 @@ use crate::syntax::ast::{Expr, ExprKind, Name};
 use crate::term::{Comprehension, Field, Form, Term};
 use crate::{Builtin, Code, Diagnostic, Prim, Scalar, Span, Type, Value};
 
-pub fn field(name: &Name) -> Field {
-    name.text.parse().map_or_else(|_| Field::Named(name.text.clone()), Field::Position)
-}
-
 impl Elaborator<'_> {
     pub(super) fn exprs<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) -> Elaborated<Vec<Term>> {
         exprs.into_iter().map(|expr| self.expr(expr)).collect()
@@ -60,7 +56,7 @@ impl Elaborator<'_> {
             ExprKind::Field(of, name) => match if let ExprKind::Name(of) = &of.kind { self.id(of, name) } else { None }
             {
                 Some(id) => (id, Vec::new()),
-                None => (Form::Field(field(name)), vec![self.expr(of)?]),
+                None => (Form::Field(Field::written(&name.text)), vec![self.expr(of)?]),
             },
             ExprKind::Tuple(parts) if parts.is_empty() => return Ok(Term::value(span, Value::Unit)),
             ExprKind::Tuple(parts) => (Form::Tuple, self.exprs(parts)?),

@@ -8,10 +8,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::input::VALUE;
-use super::items::machine_constants;
-use super::reach::Namespace;
-use super::session::{text, words};
+use super::mentions::Namespace;
 use super::versions::{Text, Versions};
+use super::words::{text, words};
 use super::{Elaborated, Input, Prepared, Session, Settings, Variable};
 use crate::term::{Form, Id, Scope};
 use crate::{Program, Sources, Target, Type};
@@ -87,7 +86,7 @@ impl History {
     pub fn note_statements(&mut self, sources: &Sources, input: &Input, prepared: &Prepared, set: &[Variable]) {
         let (program, reach) = (prepared.program(), prepared.reach());
         let warp = depends_on_warp(program).then_some(program.target.warp);
-        let defaults = machine_constants(Target::default());
+        let defaults = Target::default().constants();
         let is_default = |name: &str, value: &str| {
             defaults.iter().any(|constant| constant.name == name && constant.value.to_string() == value)
         };

@@ -8,15 +8,7 @@ use super::{Elaborated, Elaborator, Global, KernelHead, Lazy, evaluate};
 use crate::infer::literals;
 use crate::syntax::ast::{self, Expr, ItemKind, Name, TypeExpr};
 use crate::term::{Body, Form, Param, Pattern, Scratch};
-use crate::{Code, Constant, Diagnostic, FileId, Function, Kernel, Program, Scalar, Signature, Target, Type, Value};
-
-pub fn machine_constants(target: Target) -> Vec<Constant> {
-    let Target { warp, sms, shared_bytes, max_threads, .. } = target;
-    let named = [("WARP", warp), ("SMS", sms), ("SHARED_BYTES", shared_bytes), ("MAX_THREADS", max_threads)];
-    named
-        .map(|(name, n)| Constant { name: name.to_owned(), ty: Type::I32, value: (n as i32).into(), body: None })
-        .into()
-}
+use crate::{Code, Constant, Diagnostic, FileId, Function, Kernel, Program, Scalar, Signature, Type, Value};
 
 /// An item that hid one of the machine's constants would disagree with the machine, and no `--set` could reach it.
 pub fn leaves_visible(of_machine: &[Constant], Name { text, span }: &Name) -> Elaborated<()> {
@@ -26,7 +18,7 @@ pub fn leaves_visible(of_machine: &[Constant], Name { text, span }: &Name) -> El
 }
 
 impl Elaborator<'_> {
-    pub(super) fn program(mut self, root: FileId) -> Elaborated<(Program, super::reach::Mentions)> {
+    pub(super) fn program(mut self, root: FileId) -> Elaborated<(Program, super::mentions::Mentions)> {
         (0..self.types.items.len()).try_for_each(|n| self.type_item(n).map(drop))?;
         (0..self.constant_items.items.len()).try_for_each(|n| self.constant(n).map(drop))?;
         let kernels = (0..self.kernels.items.len()).map(|n| self.kernel(n, root)).collect::<Elaborated<_>>()?;

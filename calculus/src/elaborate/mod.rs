@@ -5,6 +5,7 @@
 //! when it is first needed.
 
 mod argument;
+mod callable;
 mod calls;
 mod carry;
 mod evaluate;
@@ -14,12 +15,14 @@ mod input;
 mod items;
 mod library;
 mod load;
+mod mentions;
 mod names;
 mod reach;
 mod session;
 mod sugar;
 mod types;
 mod versions;
+mod words;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -151,7 +154,7 @@ struct Elaborator<'a> {
     constants: Vec<Constant>,
     lambdas: Vec<Option<Arc<Lambda>>>,
     misfits: Vec<Diagnostic>,
-    mentions: reach::Mentions,
+    mentions: mentions::Mentions,
     context: Context,
 }
 
@@ -169,10 +172,10 @@ impl<'a> Elaborator<'a> {
             bodies: Table::of(items, is_function),
             kernels: Table::of(items, |kind| matches!(kind, ItemKind::Kernel { .. })),
             structs: Vec::new(),
-            constants: items::machine_constants(target),
+            constants: target.constants(),
             lambdas: Vec::new(),
             misfits: Vec::new(),
-            mentions: reach::Mentions::default(),
+            mentions: mentions::Mentions::default(),
             context: Context::default(),
         };
         let names_a_type = |item: &&&ast::Item| matches!(item.kind, ItemKind::Alias(_) | ItemKind::Struct(_));

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::calls::Callable;
-use super::reach::Namespace;
+use super::callable::Callable;
+use super::mentions::Namespace;
 use super::{Elaborated, Elaborator, Global};
 use crate::syntax::ast::{self, Name};
 use crate::term::{Form, Id, Local, Pattern, Slot, Term};

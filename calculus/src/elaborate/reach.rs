@@ -3,38 +3,11 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::items::machine_constants;
-use super::session::{text, words};
+use super::mentions::{Mentions, Namespace};
+use super::words::{text, words};
 use super::{is_built_in, load};
-use crate::syntax::ast::{Item, ItemKind, Name};
+use crate::syntax::ast::{Item, ItemKind};
 use crate::{Sources, Span, Target};
-
-/// A type and a term may have the same name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Namespace {
-    Terms,
-    Types,
-}
-
-impl Namespace {
-    pub fn of(item: &Item) -> Self {
-        if matches!(item.kind, ItemKind::Alias(_) | ItemKind::Struct(_)) { Self::Types } else { Self::Terms }
-    }
-}
-
-/// Every place where a name stood for an item, or for a constant of the machine.
-#[derive(Debug, Default)]
-pub struct Mentions {
-    names: Vec<(Span, Namespace)>,
-    /// The fields of struct literals that are written with no value, as in `Point { x }`.
-    pub shorthands: HashSet<Span>,
-}
-
-impl Mentions {
-    pub fn note(&mut self, name: &Name, namespace: Namespace) {
-        self.names.push((name.span, namespace));
-    }
-}
 
 #[derive(Debug)]
 pub struct Reach {
@@ -65,7 +38,7 @@ impl Reach {
 
         let terms = mentions.names.iter().filter(|(_, namespace)| *namespace == Namespace::Terms);
         let mentioned: HashSet<_> = terms.map(|&(span, _)| text(sources, span)).collect();
-        let used = machine_constants(target).into_iter().filter(|constant| mentioned.contains(&*constant.name));
+        let used = target.constants().into_iter().filter(|constant| mentioned.contains(&*constant.name));
         let machine = used.map(|constant| (constant.name, constant.value.to_string())).collect();
 
         let spans = own.chain(items.iter().map(|item| item.span)).chain(overrides.values().copied());

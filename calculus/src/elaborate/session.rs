@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use super::carry::{carried, is_current};
 use super::input::{Phrase, VALUE};
-use super::reach::{Namespace, Reach};
+use super::mentions::Namespace;
+use super::reach::Reach;
+use super::words::{text, words};
 use super::{Elaborated, Elaborator, Input, Loader, Settings, load, names};
 use crate::syntax::ast::{Expr, Item, ItemKind};
 use crate::term::{Body, Form, Slot};
@@ -71,21 +73,6 @@ pub struct Session {
 
 fn names_a_type(item: &Item) -> bool {
     Namespace::of(item) == Namespace::Types
-}
-
-/// The words of some code, each with whether it follows `launch`.
-pub(super) fn words(text: &str) -> impl Iterator<Item = (&str, bool)> {
-    let code = text.lines().map(|line| line.split("//").next().unwrap_or(line));
-    let words = code.flat_map(|line| {
-        line.split(|c: char| c.is_ascii() && !c.is_ascii_alphanumeric() && c != '_' || c.is_whitespace())
-    });
-    words
-        .filter(|it| !it.is_empty())
-        .scan(false, |follows, word| Some((word, std::mem::replace(follows, word == "launch"))))
-}
-
-pub(super) fn text(sources: &Sources, span: Span) -> &str {
-    &sources.text(span.file)[span.range()]
 }
 
 /// The variables that a body reads, assigns or captures.

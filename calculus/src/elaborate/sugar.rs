@@ -1,10 +1,9 @@
 //! The constructs that become several core terms: compound assignment, `for` over an array, and a statement
 //! with no `;`.
 
-use super::exprs::field;
 use super::{Elaborated, Elaborator};
 use crate::syntax::ast::{self, Expr, ExprKind};
-use crate::term::{Form, Pattern, Slot, Term};
+use crate::term::{Field, Form, Pattern, Slot, Term};
 use crate::{Code, Diagnostic, Prim, Span, Type, Value};
 
 fn var(span: Span, slot: Slot) -> Term {
@@ -88,7 +87,7 @@ impl Elaborator<'_> {
     fn assigned(&mut self, target: &Expr) -> Elaborated<Form> {
         let (mut root, mut path) = (target, Vec::new());
         while let ExprKind::Field(of, name) = &root.kind {
-            path.insert(0, field(name));
+            path.insert(0, Field::written(&name.text));
             root = of;
         }
         match if let ExprKind::Name(name) = &root.kind { self.variable(name)? } else { None } {

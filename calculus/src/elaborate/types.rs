@@ -46,7 +46,7 @@ impl Elaborator<'_> {
         match (ScalarType::from_name(&name.text), self.type_names.get(name.text.as_str())) {
             (Some(scalar), _) => Ok(Type::Scalar(scalar)),
             (None, Some(&index)) => {
-                self.mentions.note(name, super::reach::Namespace::Types);
+                self.mentions.note(name, super::mentions::Namespace::Types);
                 self.type_item(index)
             }
             (None, None) => {

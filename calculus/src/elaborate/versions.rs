@@ -9,8 +9,9 @@ use std::ops::Range;
 
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::reach::{Namespace, Reach};
-use super::session::{text, words};
+use super::mentions::Namespace;
+use super::reach::Reach;
+use super::words::{text, words};
 use crate::syntax::ast::{Item, ItemKind};
 use crate::{Program, Sources, Span, Type};
 

@@ -104,7 +104,10 @@ impl Walk<'_> {
                 term.form.inner_mut().for_each(|inner| self.term(scope, inner));
             }
             let environment = Environment { program: self.program, locals: scope.locals, scratch: self.scratch };
-            term.ty = environment.type_of(term).unwrap_or(Type::Unknown);
+            let ty = environment.type_of(term).unwrap_or(Cow::Borrowed(&Type::Unknown));
+            if *ty != term.ty {
+                term.ty = ty.into_owned();
+            }
         });
     }
 

@@ -3,7 +3,8 @@
 //! Inference writes these types, and the checker compares them with what is written. The premises are the checker's
 //! alone, so a term may have a type here and still be rejected.
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::sync::{Arc, LazyLock};
 
 use smallvec::SmallVec;
 
@@ -21,78 +22,84 @@ pub struct Environment<'a> {
     pub scratch: &'a [Scratch],
 }
 
-impl Environment<'_> {
+static UNIT: LazyLock<Type> = LazyLock::new(Type::unit);
+
+impl<'a> Environment<'a> {
     /// The type of a term, which is [`Type::Unknown`] if it has none. Fails if the term builds one that is too large.
-    pub fn type_of(&self, term: &Term) -> Result<Type, Diagnostic> {
+    pub fn type_of(self, term: &'a Term) -> Result<Cow<'a, Type>, Diagnostic> {
         if is_unreachable(term) {
-            return Ok(Type::Never);
+            return Ok(Cow::Borrowed(&Type::Never));
         }
-        let ty = self.type_of_form(term).unwrap_or(Type::Unknown);
-        match term.form {
-            Form::Tuple | Form::Lambda(_) | Form::Array(_) | Form::Comprehension(_) | Form::Builtin(_) => {
-                ty.within_limit(term.span).map(|()| ty)
+        let ty = self.type_of_form(term).unwrap_or(Cow::Borrowed(&Type::Unknown));
+        if let Form::Tuple | Form::Lambda(_) | Form::Array(_) | Form::Comprehension(_) | Form::Builtin(_) = term.form {
+            ty.within_limit(term.span)?;
+        }
+        Ok(ty)
+    }
+
+    /// Most forms have a type that is written somewhere already, and that is borrowed.
+    fn type_of_form(self, term: &'a Term) -> Option<Cow<'a, Type>> {
+        let operands = &term.operands[..];
+        let first = operands.first().map(|operand| &operand.ty);
+        let same = |ty: &'a Type| Some(Cow::Borrowed(ty));
+        let new = |ty: Type| Some(Cow::Owned(ty));
+        match (&term.form, first) {
+            (Form::Value(Value::Unit), _) => same(&UNIT),
+            (Form::Value(value), _) => new(type_of_value(self.program, value)),
+            (Form::Var(slot), _) => same(&self.locals[slot.0].ty),
+            (Form::Const(index), _) => same(&self.program.constants[*index].ty),
+            (Form::Lambda(lambda), _) => new(function_type(&lambda.body)),
+            (Form::Call, Some(Type::Function(signature))) => same(&signature.result),
+            (Form::Prim(op), _) => new(Type::Scalar(prim_type(*op, operands)?)),
+            (Form::Tuple, _) => new(Type::Tuple(operands.iter().map(|part| part.ty.clone()).collect())),
+            (Form::Struct { ty, .. }, _) => new(Type::Struct(ty.clone())),
+            (Form::Field(field), _) => same(field.of_type(first?)?),
+
+            (Form::Seq, _) => same(operands.last().map_or(&UNIT, |last| &last.ty)),
+            (Form::If(branches), _) => new(joined(&branches[0].ty, &branches[1].ty)?),
+            (Form::Logic { .. }, _) => same(&Type::BOOL),
+            (Form::While(body), _) if is_endless(&operands[0], body) => same(&Type::Never),
+            (Form::Break | Form::Continue | Form::Return, _) => same(&Type::Never),
+            (Form::Assert | Form::Let { .. } | Form::Assign { .. }, _) => same(&UNIT),
+            (Form::While(_) | Form::For { .. }, _) => same(&UNIT),
+
+            (Form::Array(from_context), _) => new(array_type(from_context, operands)?),
+            (Form::Comprehension(parts), _) => new(Type::array(parts.element.ty.clone())),
+            (Form::Builtin(builtin), _) => new(builtin_type(*builtin, operands)?),
+            (Form::OnDevice(body), _) => same(&body.ty),
+
+            (Form::Dim | Form::Id(_), _) => same(&Type::I32),
+            (Form::Index, Some(Type::Array(element, _))) => same(element),
+            (Form::Index, Some(Type::Buffer(buffer))) => new(Type::Scalar(buffer.element)),
+            (Form::Rmw(op), Some(Type::Buffer(buffer))) if op.is_atomic() => new(Type::Scalar(buffer.element)),
+            (&Form::Alloc { permission, space, element }, _) => {
+                new(Type::Buffer(BufferType { permission, space, element, extents: Extents::unknown(operands.len()) }))
             }
-            _ => Ok(ty),
+            (Form::Scratch(index), _) => new(Type::Buffer(self.scratch[*index].ty())),
+            (Form::Upload(element), Some(Type::Array(_, extents))) => new(uploaded(*element, extents.clone())),
+            (Form::Download, Some(Type::Buffer(buffer))) => new(downloaded(buffer)),
+            (Form::Exchange(Exchange::Ballot), _) => new(Type::Scalar(ScalarType::U64)),
+            (Form::Exchange(_), _) => new(Type::Scalar(first?.scalar()?)),
+            (Form::Store | Form::Rmw(_) | Form::Copy | Form::Launch(_) | Form::Sync(_), _) => same(&UNIT),
+
+            (Form::Frame(frame), _) => new(result_type(frame.result.as_ref(), &frame.body)),
+            (Form::Resume { done, rest }, _) => new(self.resumed(done.as_ref(), first?, rest)?),
+            (Form::Number(_) | Form::Call | Form::Index | Form::Upload(_) | Form::Download, _) => None,
         }
     }
 
-    fn type_of_form(&self, term: &Term) -> Option<Type> {
-        let operands = &term.operands[..];
-        let first = operands.first().map(|operand| &operand.ty);
-        Some(match (&term.form, first) {
-            (Form::Number(_), _) => return None,
-            (Form::Value(value), _) => type_of_value(self.program, value),
-            (Form::Var(slot), _) => self.locals[slot.0].ty.clone(),
-            (Form::Const(index), _) => self.program.constants[*index].ty.clone(),
-            (Form::Lambda(lambda), _) => function_type(&lambda.body),
-            (Form::Call, Some(Type::Function(signature))) => signature.result.clone(),
-            (Form::Prim(op), _) => Type::Scalar(prim_type(*op, operands)?),
-            (Form::Tuple, _) => Type::Tuple(operands.iter().map(|part| part.ty.clone()).collect()),
-            (Form::Struct { ty, .. }, _) => Type::Struct(ty.clone()),
-            (Form::Field(field), _) => field.of_type(first?)?.clone(),
-
-            (Form::Seq, _) => operands.last().map_or_else(Type::unit, |last| last.ty.clone()),
-            (Form::If(branches), _) => joined(&branches[0].ty, &branches[1].ty)?,
-            (Form::Logic { .. }, _) => Type::BOOL,
-            (Form::While(body), _) if operands[0].literal() == Some(Scalar::Bool(true)) && !breaks(body) => Type::Never,
-            (Form::Break | Form::Continue | Form::Return, _) => Type::Never,
-            (Form::Assert | Form::Let { .. } | Form::Assign { .. } | Form::While(_) | Form::For { .. }, _) => {
-                Type::unit()
+    /// The type of a repetition in progress, whose present iteration has type `present`.
+    fn resumed(self, done: Option<&Value>, present: &Type, rest: &Term) -> Option<Type> {
+        match (&rest.form, &rest.ty) {
+            (Form::While(_) | Form::For { .. }, later) => Some(later.clone()),
+            (Form::Builtin(Builtin::Reduce), later) => joined(later, present),
+            (_, Type::Array(later, extents)) => {
+                let Type::Array(earlier, _) = type_of_value(self.program, done?) else { return None };
+                let element = joined(&joined(later, &earlier)?, present)?;
+                Some(Type::Array(Arc::new(element), Extents::unknown(extents.rank())))
             }
-
-            (Form::Array(from_context), _) => array_type(from_context, operands)?,
-            (Form::Comprehension(parts), _) => Type::array(parts.element.ty.clone()),
-            (Form::Builtin(builtin), _) => builtin_type(*builtin, operands)?,
-            (Form::OnDevice(body), _) => body.ty.clone(),
-
-            (Form::Dim | Form::Id(_), _) => Type::I32,
-            (Form::Index, Some(Type::Array(element, _))) => (**element).clone(),
-            (Form::Index, Some(Type::Buffer(buffer))) => Type::Scalar(buffer.element),
-            (Form::Rmw(op), Some(Type::Buffer(buffer))) if op.is_atomic() => Type::Scalar(buffer.element),
-            (&Form::Alloc { permission, space, element }, _) => {
-                Type::Buffer(BufferType { permission, space, element, extents: Extents::unknown(operands.len()) })
-            }
-            (Form::Scratch(index), _) => Type::Buffer(self.scratch[*index].ty()),
-            (Form::Upload(element), Some(Type::Array(_, extents))) => uploaded(*element, extents.clone()),
-            (Form::Download, Some(Type::Buffer(buffer))) => downloaded(buffer),
-            (Form::Exchange(Exchange::Ballot), _) => Type::Scalar(ScalarType::U64),
-            (Form::Exchange(_), _) => Type::Scalar(first?.scalar()?),
-            (Form::Store | Form::Rmw(_) | Form::Copy | Form::Launch(_) | Form::Sync(_), _) => Type::unit(),
-            (Form::Call | Form::Index | Form::Upload(_) | Form::Download, _) => return None,
-
-            (Form::Frame(frame), _) => result_type(frame.result.as_ref(), &frame.body),
-            (Form::Resume { done, rest }, _) => match (&rest.form, &rest.ty) {
-                (Form::While(_) | Form::For { .. }, later) => later.clone(),
-                (Form::Builtin(Builtin::Reduce), later) => joined(later, first?)?,
-                (_, Type::Array(later, extents)) => {
-                    let earlier = type_of_value(self.program, done.as_ref()?);
-                    let Type::Array(earlier, _) = earlier else { return None };
-                    let element = joined(&joined(later, &earlier)?, first?)?;
-                    Type::Array(Arc::new(element), Extents::unknown(extents.rank()))
-                }
-                _ => return None,
-            },
-        })
+            _ => None,
+        }
     }
 }
 
@@ -127,6 +134,10 @@ pub fn joined(first: &Type, second: &Type) -> Option<Type> {
         None if !second.buffer_faults(first).is_empty() => Some(first.clone()),
         join => join,
     }
+}
+
+fn is_endless(condition: &Term, body: &Term) -> bool {
+    condition.literal() == Some(Scalar::Bool(true)) && !breaks(body)
 }
 
 /// Whether a loop's body has a `break` of that loop.

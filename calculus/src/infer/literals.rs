@@ -93,7 +93,8 @@ impl<'t> Inference<'t> {
         let mut slots: Vec<_> = body.locals.iter().map(|_| self.types.fresh()).collect();
         captures.iter().for_each(|&(inner, ty)| slots[inner] = ty);
         let result = body.result.as_ref().map_or(self.types.fresh(), |ty| self.types.import(ty));
-        let outer = (std::mem::replace(&mut self.slots, slots), std::mem::replace(&mut self.result, result));
+        let outer_slots = std::mem::replace(&mut self.slots, slots);
+        let outer_result = std::mem::replace(&mut self.result, result);
         let mut params = Vec::new();
         for param in &mut body.params {
             let ty = if param.declared { self.types.import(&param.ty) } else { self.types.fresh() };
@@ -105,7 +106,8 @@ impl<'t> Inference<'t> {
         }
         let value = self.term(&mut body.term);
         self.types.unify(value, result);
-        (self.slots, self.result) = outer;
+        self.slots = outer_slots;
+        self.result = outer_result;
         (params, result)
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{mismatch, too_long};
-use crate::term::{Field, Pattern};
+use crate::pattern::{Field, Pattern};
 use crate::{Array, ArrayBuilder, Code, Diagnostic, Scalar, Shape, StructType, Value};
 
 /// The scalar that `value` must be.

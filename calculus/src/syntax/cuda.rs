@@ -1,6 +1,6 @@
 //! Heddle's spelling of CUDA's names.
 
-use super::failure::is_word;
+use super::tokens::is_word;
 use crate::Diagnostic;
 
 /// Names that only CUDA has. Those of one row are parted by spaces.

@@ -2,6 +2,7 @@
 
 use pest::error::{Error, ErrorVariant, InputLocation};
 
+use super::tokens::first_token;
 use super::{Rule, habits};
 use crate::{Code, Diagnostic, FileId, Span};
 
@@ -27,15 +28,6 @@ pub fn explain(file: FileId, text: &str, error: &Error<Rule>) -> Diagnostic {
         }
         _ => error.at(span),
     }
-}
-
-pub fn is_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
-}
-
-pub fn first_token(text: &str) -> &str {
-    let word = text.chars().take(40).take_while(|&c| is_word(c)).map(char::len_utf8).sum::<usize>();
-    &text[..word.max(text.chars().next().map_or(0, char::len_utf8))]
 }
 
 /// Where the last code ends, if `before` stops at the start of a later line.

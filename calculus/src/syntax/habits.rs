@@ -1,7 +1,7 @@
 //! Heddle's spelling of what people bring from Rust, C and CUDA, by the text around a failure to parse.
 
 use super::Rule;
-use super::failure::{first_token, is_word};
+use super::tokens::{first_token, is_word};
 
 /// Words that give a habit away, at the failure or just before it.
 const WORDS: [(&str, &str); 8] = [

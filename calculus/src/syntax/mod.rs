@@ -6,6 +6,7 @@ pub(crate) mod cuda;
 mod failure;
 mod habits;
 mod number;
+mod tokens;
 
 use pest::Parser as _;
 use pest::error::{Error, ErrorVariant, InputLocation};

@@ -134,7 +134,7 @@ impl<'a> Judge<'a> {
         let outer = std::mem::replace(&mut self.rule, rule);
         crate::deeper(|| {
             term.operands.iter().try_for_each(|operand| self.term(operand))?;
-            let verdict = apply(self, term).and_then(|()| annotated(&term.ty, &self.environment.type_of(term)?));
+            let verdict = apply(self, term).and_then(|()| annotated(&term.ty, &*self.environment.type_of(term)?));
             verdict.map_err(|failure| failure.at(term.span).in_rule(rule))
         })?;
         self.rule = outer;

@@ -98,12 +98,14 @@ impl Program {
             judge::item(self, options, &mut findings, item, place)?;
             derivations.extend(findings.recorder.finish());
         }
-        let (mut kernels, mut to_compile, mut levels) = (Vec::new(), Vec::new(), Vec::new());
+        let mut kernels = Vec::new();
+        let mut to_compile = Vec::new();
+        let mut levels = Vec::new();
         let mut obligations = if options.derive { SMT_PRELUDE.to_owned() } else { String::new() };
         for source in &self.kernels {
             let kernel = kernel::specialise(self, source, Purpose::Checking)?;
             let (mut uniformity, mut recorder) = levels::check(&kernel, self.target.warp, options)?;
-            levels.push(uniformity.highest.iter().map(|it| it.name()).collect());
+            levels.push(uniformity.highest.iter().map(|level| level.name()).collect());
             rules.append(&mut recorder.rules);
             derivations.extend(recorder.finish());
             if options.keeps(Code::RaceFree) {
@@ -112,8 +114,8 @@ impl Program {
                     let split = split.insert(kernel::specialise(self, source, Purpose::CheckingWithoutAliases)?);
                     uniformity = levels::check(split, self.target.warp, options)?.0;
                 }
-                let (kernel, warp) = (split.as_ref().unwrap_or(&kernel), self.target.warp);
-                let subject = races::Subject { kernel, rank: source.rank, warp, uniformity, options };
+                let kernel = split.as_ref().unwrap_or(&kernel);
+                let subject = races::Subject { kernel, rank: source.rank, warp: self.target.warp, uniformity, options };
                 if let Some((derivation, script)) = races::check(&subject, &mut rules)? {
                     derivations.push(derivation);
                     obligations += &script;

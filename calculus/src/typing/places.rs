@@ -89,10 +89,12 @@ impl Regions {
 
     /// The first need of this kind that `region` has or reaches.
     pub fn reached(&self, region: usize, requirement: Requirement) -> Option<&Need> {
-        let (mut pending, mut seen) = (vec![region], vec![false; self.all.len()]);
+        let mut pending = vec![region];
+        let mut seen = vec![false; self.all.len()];
         let mut reached = std::iter::from_fn(|| {
             let region = &self.all[pending.pop()?];
-            pending.extend(region.reaches.iter().map(|it| it.0).filter(|&it| !std::mem::replace(&mut seen[it], true)));
+            let callees = region.reaches.iter().map(|&(callee, _)| callee);
+            pending.extend(callees.filter(|&callee| !std::mem::replace(&mut seen[callee], true)));
             Some(region)
         });
         reached.find_map(|region| region.needs[requirement as usize].as_ref())
@@ -173,7 +175,7 @@ pub fn check(program: &Program, regions: &Regions) -> Result<Places, Diagnostic>
         graph.extend_with_edges(region.reaches.iter().rev().map(|&(callee, span)| (node, nodes[callee], span)));
     }
     let spread = |requirement: Requirement| {
-        Spread::new(&graph, regions.all.iter().map(|it| it.needs[requirement as usize].clone()))
+        Spread::new(&graph, regions.all.iter().map(|region| region.needs[requirement as usize].clone()))
     };
     let [host, device, impure] = [Requirement::Host, Requirement::Device, Requirement::Impure].map(spread);
     let [dynamic, float_fold] = [Requirement::DynamicCallee, Requirement::FloatFold].map(spread);

@@ -78,7 +78,7 @@ impl Renaming<'_> {
             let renamed = |slot: Slot| self.current[slot.0].unwrap_or(slot);
             match &mut term.form {
                 Form::Var(slot) | Form::Assign { slot, .. } => *slot = renamed(*slot),
-                Form::Lambda(lambda) => {
+                Form::Lambda(lambda) if lambda.captures.iter().any(|&(outer, _)| renamed(outer) != outer) => {
                     Arc::make_mut(lambda).captures.iter_mut().for_each(|(outer, _)| *outer = renamed(*outer));
                 }
                 Form::Let { pattern, .. } => self.pattern(pattern),

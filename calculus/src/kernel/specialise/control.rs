@@ -8,8 +8,8 @@ use crate::{Prim, Scalar, ScalarType, Span};
 
 /// The values of a `for`, if its bounds and step are known.
 fn known_range(operands: &[Parts]) -> Option<impl Iterator<Item = i32> + use<>> {
-    let known = |operand: &Parts| if let Atom::Literal(Scalar::I32(it)) = operand.atom() { Some(it) } else { None };
-    let step = known(&operands[2]).filter(|&it| it >= 1)?;
+    let known = |operand: &Parts| if let Atom::Literal(Scalar::I32(n)) = operand.atom() { Some(n) } else { None };
+    let step = known(&operands[2]).filter(|&step| step >= 1)?;
     Some((known(&operands[0])?..known(&operands[1])?).step_by(step as usize))
 }
 
@@ -110,7 +110,8 @@ impl<'p> Specialiser<'p> {
                 |this: &mut Self| side(this, taken).and_then(|value| Ok(this.arrive(&mut merge, &value, term.span)?));
             this.nested(arrive).map(|(statements, _)| statements)
         };
-        let (then, otherwise) = (statements(self, true)?, statements(self, false)?);
+        let then = statements(self, true)?;
+        let otherwise = statements(self, false)?;
         self.emit(term.operands[0].span, Op::If { condition, then, otherwise });
         merge.value.ok_or(Stop::Exited)
     }
@@ -186,7 +187,8 @@ impl<'p> Specialiser<'p> {
 
     fn for_loop(&mut self, term: &Term, counter: Slot, operands: &[Parts], body: &'p Term) -> Specialised {
         let span = term.operands[0].span.to(term.operands[1].span);
-        let (end, step) = (self.frozen(&operands[1], span)?.atom(), self.frozen(&operands[2], span)?.atom());
+        let end = self.frozen(&operands[1], span)?.atom();
+        let step = self.frozen(&operands[2], span)?.atom();
         if !matches!(step, Atom::Literal(Scalar::I32(1..))) {
             self.emit(term.span, Op::CheckStep(step));
         }
@@ -267,7 +269,8 @@ impl<'p> Specialiser<'p> {
         captured: Vec<(Slot, Parts)>,
         arguments: Vec<Parts>,
     ) -> Specialised {
-        let (exit, span) = (self.label(), body.term.span);
+        let exit = self.label();
+        let span = body.term.span;
         let mut slots = vec![Parts::unit(); body.locals.len()];
         captured.into_iter().for_each(|(slot, value)| slots[slot.0] = value);
         self.activations.push(Activation { body, slots, exit, result: Merge::default(), loops: Vec::new() });

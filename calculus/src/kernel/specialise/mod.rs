@@ -7,7 +7,7 @@ mod terms;
 
 use super::{Atom, Buffer, Kernel, Label, Op, Sort, Stmt, Var, VarInfo, copies, registers};
 use crate::term::{self, Body};
-use crate::{Diagnostic, Program, Span, Type};
+use crate::{BufferType, Diagnostic, Program, Span, Type};
 use parts::Parts;
 
 /// Why specialising a term gave no value.
@@ -118,14 +118,13 @@ pub fn specialise(program: &Program, source: &crate::Kernel, purpose: Purpose) -
 impl<'p> Specialiser<'p> {
     fn parameter(&mut self, ty: &Type) -> Atom {
         match ty {
-            Type::Buffer(it) => {
-                let (space, permission, element) = (it.space, it.permission, it.element);
+            &Type::Buffer(BufferType { space, permission, element, ref extents }) => {
                 self.kernel.buffers.push(Buffer {
                     name: None,
                     space,
                     permission,
                     element,
-                    rank: it.extents.rank(),
+                    rank: extents.rank(),
                     shape: None,
                 });
                 Atom::Buffer(self.kernel.buffers.len() - 1)

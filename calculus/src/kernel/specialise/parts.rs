@@ -34,9 +34,9 @@ impl Parts {
         match value {
             Value::Scalar(scalar) => Self::Atom(Atom::Literal(*scalar)),
             Value::Tuple(parts) => group(Head::Tuple, parts),
-            Value::Struct(it) => group(Head::Struct(it.ty.clone()), &it.fields),
+            Value::Struct(structure) => group(Head::Struct(structure.ty.clone()), &structure.fields),
             Value::Function(index) => group(Head::Function(*index), &[]),
-            Value::Closure(it) => group(Head::Lambda(it.lambda), &it.captured),
+            Value::Closure(closure) => group(Head::Lambda(closure.lambda), &closure.captured),
             // A kernel can only pass an array on: it is stuck where it uses one.
             Value::Unit | Value::Array(_) | Value::Buffer(_) => Self::unit(),
         }
@@ -151,7 +151,7 @@ impl Specialiser<'_> {
                 }
             }
             (Pattern::Tuple(patterns), Parts::Group(_, parts)) => {
-                patterns.iter().zip(parts.iter()).for_each(|(it, part)| self.bind(it, part))
+                patterns.iter().zip(parts.iter()).for_each(|(pattern, part)| self.bind(pattern, part))
             }
             _ => {}
         }

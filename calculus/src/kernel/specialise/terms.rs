@@ -33,7 +33,7 @@ impl<'p> Specialiser<'p> {
 
     /// An operand is frozen if a later one might assign to a variable that it reads.
     fn operands(&mut self, terms: &'p [Term]) -> Specialised<Vec<Parts>> {
-        let assigns = |term: &Term| term.descendants().any(|it| matches!(it.form, Form::Assign { .. }));
+        let assigns = |term: &Term| term.descendants().any(|inner| matches!(inner.form, Form::Assign { .. }));
         let last_assigning = terms.iter().skip(1).rposition(assigns).map_or(0, |position| position + 1);
         let each = terms.iter().enumerate().map(|(position, term)| {
             let value = self.term(term)?;
@@ -126,7 +126,8 @@ impl<'p> Specialiser<'p> {
 
     /// An id that has only one value is that value.
     fn id(&self, id: Id) -> Atom {
-        let (threads, warp) = (self.source.threads, self.program.target.warp);
+        let threads = self.source.threads;
+        let warp = self.program.target.warp;
         match id {
             Id::Threads(axis) => integer(threads[usize::from(axis)]),
             Id::Thread(axis) if threads[usize::from(axis)] == 1 => integer(0),

@@ -127,9 +127,11 @@ pub fn on_device(judge: &mut Judge<'_>, term: &Term) -> Judged {
     judge.needs(Requirement::Host, Code::Place, term.span, || "use `on device`".to_owned());
     let region = judge.findings.regions.add();
     judge.reaches([region], term.span);
-    let outer = (std::mem::replace(&mut judge.region, region), judge.on_device.replace(region));
+    let outer_region = std::mem::replace(&mut judge.region, region);
+    let outer_block = judge.on_device.replace(region);
     judge.term(body)?;
-    (judge.region, judge.on_device) = outer;
+    judge.region = outer_region;
+    judge.on_device = outer_block;
     if body.ty.contains(&|ty| matches!(ty, Type::Function(_) | Type::Buffer(_))) {
         let failure = Diagnostic::new(Code::Pure, format!("`on device` cannot give a `{}`", body.ty));
         judge.options.enforce(failure.advise("give scalars, arrays, tuples and structs"))?;

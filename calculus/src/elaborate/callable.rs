@@ -1,0 +1,41 @@
+//! The built-in functions, by name.
+
+use crate::term::{Exchange, Form, Term};
+use crate::{Builtin, Prim, Rmw, ScalarType, Span};
+
+/// A built-in function.
+pub struct Callable {
+    pub form: Form,
+    pub arguments: usize,
+}
+
+impl Callable {
+    pub fn all() -> impl Iterator<Item = (&'static str, Self)> {
+        let prims = Prim::functions().map(|(op, name, n)| (name, Form::Prim(op), n));
+        let arrays = Builtin::FUNCTIONS.map(|(op, n)| (op.name(), Form::Builtin(op), n));
+        let rmws = Rmw::ALL.map(|(op, name)| (name, Form::Rmw(op), 1 + op.operands()));
+        let exchanges =
+            Exchange::ALL.map(|op| (op.name(), Form::Exchange(op), if op == Exchange::Ballot { 1 } else { 2 }));
+        let others = [
+            ("len", Form::Dim, 1),
+            ("dim", Form::Dim, 2),
+            ("assert", Form::Assert, 1),
+            ("upload", Form::Upload(ScalarType::I32), 1),
+            ("download", Form::Download, 1),
+            ("copy", Form::Copy, 2),
+        ];
+        let all = prims.chain(arrays).chain(rmws).chain(exchanges).chain(others);
+        all.map(|(name, form, arguments)| (name, Self { form, arguments }))
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::all().find(|(known, _)| *known == name).map(|(_, callable)| callable)
+    }
+
+    pub fn applied(self, span: Span, mut operands: Vec<Term>) -> Term {
+        if matches!((&self.form, self.arguments), (Form::Dim, 1)) {
+            operands.push(Term::value(span, 0));
+        }
+        Term::new(span, self.form, operands)
+    }
+}
