@@ -135,11 +135,13 @@ macro_rules! inner_terms {
 
 impl Form {
     fn inner(&self) -> impl Iterator<Item = &Term> {
-        inner_terms!(self, &).into_iter().flatten()
+        let [first, second] = inner_terms!(self, &);
+        first.into_iter().chain(second)
     }
 
     pub(crate) fn inner_mut(&mut self) -> impl Iterator<Item = &mut Term> {
-        inner_terms!(self, &mut).into_iter().flatten()
+        let [first, second] = inner_terms!(self, &mut);
+        first.into_iter().chain(second)
     }
 }
 
