@@ -8,7 +8,8 @@ use crate::support::{Folder, Reply};
 
 /// Its result takes no time to make, and gigabytes to write.
 const LONG: &str = "fn main() -> [i32] { 0..2000000000 }";
-const ENDLESS: &str = "fn main() -> i32 { while true {} }";
+/// No state of it comes back, or the interpreter would see that it never ends, and stop.
+const ENDLESS: &str = "fn main() -> i32 { var n: u64 = 0; while true { n += 1; } }";
 
 /// Sends a signal once `is_ready` holds, and waits for the command to die of it.
 fn interrupt(folder: &Folder, line: &str, signal: i32, is_ready: impl Fn() -> bool) {
