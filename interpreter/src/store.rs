@@ -11,6 +11,9 @@ use crate::thread::{Layer, Thread};
 /// Written pages are merged into a copy of the flat memory once they take more than this and an eighth of that.
 const FEW_WRITTEN_BYTES: usize = 1 << 16;
 
+/// What a tuple, a struct or a closure takes beside its parts: its counts of references and its header.
+pub const BYTES_OF_A_BOX: usize = 48;
+
 /// The cells of a `host`, `global` or `constant` buffer.
 ///
 /// They are flat memory, which an array or another state may share, under pages of what has been
@@ -136,7 +139,7 @@ impl Stores {
     /// Frees the buffers that neither the host nor `others` reach, and gives the bytes that stay alive.
     pub fn collect<'a>(&mut self, host: &'a Thread<'_>, others: impl Iterator<Item = &'a [Value]>) -> usize {
         let mut pending: Vec<&[Value]> = others.chain([&host.values[..]]).collect();
-        let mut bytes = size_of_val(&host.values[..]) + size_of_val(&host.context[..]);
+        let mut bytes = host.stack_bytes();
         for layer in &host.context {
             bytes += match layer {
                 Layer::Comprehension { state, .. } => {
@@ -165,7 +168,7 @@ impl Stores {
                     }
                     _ => continue,
                 };
-                bytes += size_of::<Value>() + size_of_val(parts);
+                bytes += BYTES_OF_A_BOX + size_of_val(parts);
                 pending.push(parts);
             }
         }

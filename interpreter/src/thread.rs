@@ -113,6 +113,11 @@ impl<'p> Thread<'p> {
         thread
     }
 
+    /// What its two stacks take. Each is held twice while it grows, and that is counted as half as much again.
+    pub fn stack_bytes(&self) -> usize {
+        (size_of_val(&self.values[..]) + size_of_val(&self.context[..])) * 3 / 2
+    }
+
     /// The redex's operands.
     #[inline]
     pub fn operands(&self, redex: &Term) -> &[Value] {

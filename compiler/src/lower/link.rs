@@ -88,7 +88,7 @@ impl Linker<'_> {
             Piece::Library(item) => item.body(&self.library),
             Piece::Built(Item::Kernel(index)) => self.built.kernels[index].finished.as_ref(),
             Piece::Built(Item::Function(index)) => match &self.built.functions[index] {
-                build::Function::Built(_, body) => body.as_ref(),
+                build::Function::Built(_, body) => body.as_deref(),
                 build::Function::Library(_) => None,
             },
         }

@@ -4,6 +4,9 @@
 //! tolerance suits every program, since what follows a fold may cancel its value or branch on it. So the source runs again
 //! with the operands of its folds [nudged](Nudge) by the bound on their rounding errors. A difference is *explained* if
 //! a nudged run moves the same place of the result: a float by a comparable amount, and anything else at all.
+//!
+//! Nudges reach only the ends of the range of errors, and can step over an equality or a pole. So if they explain less than
+//! all, but have changed how some floats compare, the difference may be rounding's too, and no agreement is claimed.
 
 use heddle_calculus::{Determinism, Difference, Ending};
 use heddle_interpreter::{Nudge, Outcome};
@@ -21,7 +24,7 @@ pub enum Fidelity {
     Same,
     /// Only floats differ, by at most this much, and rounding explains that.
     FloatsDiffer(f64),
-    /// More than floats differ, in places that were shown to depend on rounding.
+    /// They differ in more, and rounding was shown to decide an integer, a comparison or an overflow.
     RoundingDecides,
     /// They differ, and the source's result may depend on the schedule.
     ScheduleDecides,
@@ -43,12 +46,13 @@ fn is_explained(Difference { sides: [source, lowered], third }: Difference) -> b
 }
 
 impl Fidelity {
-    /// Both outcomes are values or traps. `run_nudged` runs the source again.
+    /// Both outcomes are values or traps. `run_nudged` runs the source again, and also says whether any floats
+    /// compared otherwise.
     pub(super) fn of<E>(
         source: &Outcome,
         lowered: &Outcome,
         class: Determinism,
-        mut run_nudged: impl FnMut(Nudge) -> Result<Outcome, E>,
+        mut run_nudged: impl FnMut(Nudge) -> Result<(Outcome, bool), E>,
     ) -> Result<Self, E> {
         match class {
             _ if source.as_ref().ok() == lowered.as_ref().ok() => return Ok(Self::Same),
@@ -58,8 +62,11 @@ impl Fidelity {
         }
         // For each place that differs, in order.
         let mut explained = Vec::new();
+        let mut has_changed_signs = false;
         for number in 0..NUDGES {
-            match (source, lowered, run_nudged(Nudge::numbered(number))?) {
+            let (nudged, changed_signs) = run_nudged(Nudge::numbered(number))?;
+            has_changed_signs |= changed_signs;
+            match (source, lowered, nudged) {
                 (Ok(source), Ok(lowered), Ok(nudged)) => {
                     let mut place = 0;
                     source.each_difference(lowered, Some(&nudged), &mut |difference| {
@@ -68,7 +75,8 @@ impl Fidelity {
                         place += 1;
                     });
                     if !explained.contains(&false) {
-                        return Ok(source.float_difference(lowered).map_or(Self::RoundingDecides, Self::FloatsDiffer));
+                        let largest = source.float_difference(lowered).filter(|largest| largest.is_finite());
+                        return Ok(largest.map_or(Self::RoundingDecides, Self::FloatsDiffer));
                     }
                 }
                 (Err(_), _, Ok(_)) => return Ok(Self::RoundingDecides),
@@ -76,7 +84,7 @@ impl Fidelity {
                 _ => {}
             }
         }
-        Ok(Self::Differs)
+        Ok(if has_changed_signs { Self::RoundingDecides } else { Self::Differs })
     }
 }
 
@@ -95,11 +103,17 @@ mod tests {
         let program = Program::from_text(&mut Sources::default(), &text, &Settings::default()).unwrap();
         let run = |nudge| {
             let mut state = State::new(&program, &[], Limits::default()).unwrap();
-            state.run_surveyed(&mut Lockstep::default(), &mut (), u64::MAX, &mut Survey::nudging(nudge)).unwrap();
-            state.outcome().unwrap().clone()
+            let mut survey = Survey::nudging(nudge);
+            state.run_surveyed(&mut Lockstep::default(), &mut (), u64::MAX, &mut survey).unwrap();
+            (state.outcome().unwrap().clone(), survey.signs)
         };
         let lowered = Ok(Value::tuple(claimed));
-        Fidelity::of(&run(None), &lowered, Determinism::FloatOrder, |nudge| Ok::<_, ()>(run(Some(nudge)))).unwrap()
+        let (source, signs) = run(None);
+        let run_nudged = |nudge| {
+            let (outcome, own_signs) = run(Some(nudge));
+            Ok::<_, ()>((outcome, own_signs != signs))
+        };
+        Fidelity::of(&source, &lowered, Determinism::FloatOrder, run_nudged).unwrap()
     }
 
     /// The bound on the error of the sum is 1,000 × 2⁻²⁴ × 500 = 0.03.
@@ -115,6 +129,8 @@ mod tests {
         assert_eq!(of("(len(xs), xs[0])", 1000, 0.501), Fidelity::Differs);
         assert_eq!(of("(len(xs), xs[0] - 0.5)", 1000, -0.0), Fidelity::Differs);
         assert_eq!(of("(s as i32, s)", 499, 500.0), Fidelity::RoundingDecides);
+        assert_eq!(of("((s == 500.01) as i32, s)", 1, 500.01), Fidelity::RoundingDecides);
+        assert_eq!(of("((s == 501.0) as i32, s)", 1, 500.0), Fidelity::Differs);
         assert_eq!(of("((s + 0.5) as i32, s)", 499, 500.0), Fidelity::Differs);
     }
 }

@@ -125,7 +125,12 @@ impl<'a> Runner<'a> {
         if ended.is_comparable() && !misfits {
             self.schedule = None;
             self.observer = None;
-            let run_nudged = |nudge| self.on_interpreter(arguments, orders.clone(), Some(nudge)).map(|end| end.outcome);
+            let signs = |end: &Ended| end.survey.as_ref().map(|survey| survey.signs);
+            let run_nudged = |nudge| {
+                let nudged = self.on_interpreter(arguments, orders.clone(), Some(nudge))?;
+                let has_changed_signs = signs(&nudged) != signs(&ended);
+                Ok::<_, RunError>((nudged.outcome, has_changed_signs))
+            };
             run.fidelity = Some(Fidelity::of(&ended.outcome, &run.deciding().outcome, class, run_nudged)?);
         }
         run.source = Some(ended);

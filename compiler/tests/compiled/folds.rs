@@ -38,7 +38,7 @@ const ASSOCIATIVE: [Case; 15] = [
     ["[i32]", "concat(b, a)", "[9]", "[i for _ in 0..i % 3]"],
 ];
 
-const NOT_ASSOCIATIVE: [Case; 10] = [
+const NOT_ASSOCIATIVE: [Case; 12] = [
     ["i32", "if b > 0 { a + 1 } else { a }", "0", "if i % 30 == 27 { 3 } else { 0 }"],
     ["f64", "a + b * b", "0.0", "if i % 30 == 27 { 3.0 } else { 0.0 }"],
     ["i32", "if b == 9 { a } else { a + b }", "0", "i % 2 * 3 + 3"],
@@ -47,6 +47,8 @@ const NOT_ASSOCIATIVE: [Case; 10] = [
     ["i32", "{ var x = a; while x % 5 != b { x += 1; } x + 1 }", "0", "i % 5"],
     ["i32", "power(a, b)", "1", "i % 3"],
     ["f32", "a * b", "1.0", "if i == 0 { 0.0 } else { 1e30 }"],
+    ["f64", "a * b", "1.0", "from_bits(((1023 + [1000, -600, -600, 200][i % 4] * (i < 4) as i32) as u64) << 52)"],
+    ["f32", "a + b + 12582912.0 - 12582912.0", "0.0", "0.4"],
     ["(f32, i32)", "if b.0 < a.0 { b } else { a }", "(99.0, -1)", "(if i % 2 == 0 { f32::NAN } else { -i as f32 }, i)"],
     ["[i32]", "concat([len(a)], b)", "none()", "[i]"],
 ];

@@ -10,6 +10,8 @@ use crate::thread::{Collecting, Layer};
 const ARRAYS: &str = "use an array value";
 /// What an element is taken to need before it exists. What is counted against the limit later is exact.
 const ELEMENT_BYTES: usize = 8;
+/// Likewise for an array, beside its elements.
+const ARRAY_BYTES: usize = 224;
 
 /// A list of values becomes an array.
 ///
@@ -20,7 +22,7 @@ const ELEMENT_BYTES: usize = 8;
 /// ```
 pub fn array(m: &mut Machine<'_, '_>, term: &Term) -> Reduced {
     m.host(ARRAYS)?;
-    m.reserve(128 + ELEMENT_BYTES * term.operands.len())?;
+    m.reserve(ARRAY_BYTES + ELEMENT_BYTES * term.operands.len())?;
     m.give(term, ops::array(m.thread.operands(term).iter().cloned().collect())?)
 }
 
@@ -51,7 +53,7 @@ pub fn builtin(m: &mut Machine<'_, '_>, term: &Term) -> Reduced {
     form!(term, Form::Builtin(builtin));
     m.host(ARRAYS)?;
     if !matches!(builtin, heddle_calculus::Builtin::Sum(_)) {
-        m.reserve(128 + ELEMENT_BYTES * builtin.elements_touched(m.thread.operands(term)))?;
+        m.reserve(ARRAY_BYTES + ELEMENT_BYTES * builtin.elements_touched(m.thread.operands(term)))?;
     }
     m.give(term, builtin.apply(m.thread.operands(term))?)
 }
@@ -66,7 +68,7 @@ pub fn builtin(m: &mut Machine<'_, '_>, term: &Term) -> Reduced {
 pub fn fold<'p>(m: &mut Machine<'_, 'p>, term: &'p Term) -> Reduced {
     form!(term, Form::Builtin(builtin));
     m.host(ARRAYS)?;
-    m.reserve(128 + size_of::<Value>() * builtin.elements_touched(m.thread.operands(term)))?;
+    m.reserve(ARRAY_BYTES + size_of::<Value>() * builtin.elements_touched(m.thread.operands(term)))?;
     let state = Box::new(Fold::start(*builtin, m.thread.operands(term))?);
     m.thread.drop_operands(term);
     m.thread.context.push(Layer::Fold { term, state });
@@ -114,7 +116,7 @@ fn call_next<'p>(m: &mut Machine<'_, 'p>, term: &'p Term) -> Reduced {
 pub fn comprehension<'p>(m: &mut Machine<'_, 'p>, term: &'p Term) -> Reduced {
     form!(term, Form::Comprehension(parts));
     m.host(ARRAYS)?;
-    m.reserve(128)?;
+    m.reserve(ARRAY_BYTES)?;
     let source = ops::vector(&m.thread.operands(term)[0])?.clone();
     m.thread.drop_operands(term);
     let state = Box::new(Collecting { source, next: 0, elements: ArrayBuilder::default(), filtering: false });

@@ -7,6 +7,9 @@ use super::{Machine, Reduced, Side, form};
 use crate::conform::conform;
 use crate::thread::{Activation, Focus, Layer};
 
+/// Most calls return before the stack has grown by this many, and then ask for no memory.
+const CALLS_RESERVED_TOGETHER: usize = 16;
+
 /// With a declared type, the value must have it.
 ///
 /// ```text
@@ -197,7 +200,9 @@ pub fn enter<'p>(m: &mut Machine<'_, 'p>, site: &'p Term, count: usize) -> Reduc
     if m.thread.depth.saturating_mul(sharers) >= m.limits.depth {
         return Err(Diagnostic::new(Code::Depth, format!("calls are nested {} deep", m.thread.depth)));
     }
-    m.reserve(size_of::<Value>() * body.locals.len() / 16)?;
+    if m.thread.depth % CALLS_RESERVED_TOGETHER == CALLS_RESERVED_TOGETHER - 1 {
+        m.reserve(CALLS_RESERVED_TOGETHER * m.thread.stack_bytes() / m.thread.depth)?;
+    }
     let values = &mut m.thread.values;
     values.resize(top + body.locals.len(), Value::Unit);
     let (arguments, slots) = values[base + 1..].split_at_mut(count - 1);

@@ -7,6 +7,7 @@ use heddle_calculus::{Closure, Scalar, Value, ops};
 
 use super::{Machine, Reduced, form};
 use crate::conform::conform;
+use crate::store::BYTES_OF_A_BOX;
 
 /// An operation on scalars. It traps on signed overflow and on division by zero.
 ///
@@ -47,7 +48,7 @@ pub fn id(m: &mut Machine<'_, '_>, term: &Term) -> Reduced {
 /// (v₁, …, vₙ) ⟶ ⟨v₁, …, vₙ⟩
 /// ```
 pub fn tuple(m: &mut Machine<'_, '_>, term: &Term) -> Reduced {
-    m.reserve(size_of::<Value>() * (1 + term.operands.len()))?;
+    m.reserve(BYTES_OF_A_BOX + size_of::<Value>() * term.operands.len())?;
     m.give(term, Value::Tuple(m.thread.operands(term).into()))
 }
 
@@ -60,7 +61,7 @@ pub fn tuple(m: &mut Machine<'_, '_>, term: &Term) -> Reduced {
 /// ```
 pub fn structure(m: &mut Machine<'_, '_>, term: &Term) -> Reduced {
     form!(term, Form::Struct { ty, order });
-    m.reserve(size_of::<Value>() * (3 + order.len()))?;
+    m.reserve(BYTES_OF_A_BOX + size_of::<Value>() * order.len())?;
     let mut fields = m.thread.operands(term).to_vec();
     fields.iter_mut().zip(order).try_for_each(|(value, &position)| conform(value, &ty.fields[position].1))?;
     m.give(term, ops::structure(ty, order, &fields))
@@ -102,7 +103,7 @@ pub fn dim(m: &mut Machine<'_, '_>, term: &Term) -> Reduced {
 /// ```
 pub fn lambda(m: &mut Machine<'_, '_>, term: &Term) -> Reduced {
     form!(term, Form::Lambda(lambda));
-    m.reserve(size_of::<Value>() * (2 + lambda.captures.len()))?;
+    m.reserve(BYTES_OF_A_BOX + size_of::<Value>() * lambda.captures.len())?;
     let captured = lambda.captures.iter().map(|(outer, _)| m.thread.slots()[outer.0].clone()).collect();
     m.give(term, Value::Closure(Arc::new(Closure { lambda: lambda.index, captured })))
 }

@@ -31,6 +31,8 @@ pub struct Survey {
     pub depth: u64,
     /// Each fold whose operator was seen not to be associative on the run's own data, and how.
     pub unlawful: Vec<(Span, String)>,
+    /// A digest of how floats compared, and of their signs, at each operation of the host's.
+    pub signs: u64,
     open: Vec<Fork>,
     checks: HashMap<Span, u32>,
     nudge: Option<Nudge>,
@@ -179,8 +181,12 @@ impl State<'_> {
                 break;
             }
             survey.nudge_next_fold(self);
+            let sign = nudge::next_sign(&self.host);
             let (effect, mut relay) = (survey.effect(self), Relay { to: &mut *observer, host_stepped: false });
             self.run(schedule, &mut relay, 1)?;
+            if let Some(sign) = sign.filter(|_| relay.host_stepped) {
+                survey.signs = survey.signs.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ (sign as u64);
+            }
             if let Some(effect) = effect.filter(|_| relay.host_stepped) {
                 survey.apply(effect, &self.host);
             }

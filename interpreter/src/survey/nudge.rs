@@ -3,7 +3,26 @@
 //! A sum of `n` floats in any order is the exact sum of floats that each lie within `n` roundings of the given ones, and
 //! likewise for products. So a run whose folds get such floats shows how far another order can move the program's result.
 
-use heddle_calculus::Value;
+use heddle_calculus::term::Form;
+use heddle_calculus::{Prim, Value};
+
+use crate::thread::{Focus, Thread};
+
+/// If the host's next step is an operation on floats: on which side it is of the point where a small change can matter
+/// without bound. That is where two floats are equal, where a sum is zero, and otherwise where the last operand is.
+pub(super) fn next_sign(host: &Thread<'_>) -> Option<u8> {
+    let Focus::Redex(term) = host.focus else { return None };
+    let Form::Prim(op) = term.form else { return None };
+    let operands = host.operands(term);
+    let first = operands.first()?.float()?.value;
+    let last = operands.last()?.float()?.value;
+    let pivot = match op {
+        Prim::Add => -first,
+        Prim::Sub | Prim::Eq | Prim::Ne | Prim::Lt | Prim::Le | Prim::Gt | Prim::Ge => first,
+        _ => 0.0,
+    };
+    Some(last.partial_cmp(&pivot).map_or(0, |order| (order as i8 + 2) as u8))
+}
 
 /// One way of moving the floats of every fold in a run.
 #[derive(Clone, Copy, Debug)]

@@ -35,7 +35,7 @@ pub enum Function {
     /// Of the standard library, by name.
     Library(String),
     /// With its body once it is finished.
-    Built(String, Option<Body>),
+    Built(String, Option<Box<Body>>),
 }
 
 pub struct Builder {
@@ -142,7 +142,7 @@ impl Builder {
         let params = params.iter().map(|param| forms::parameter(param, true)).collect();
         let finished = self.own_body(params, result, term);
         if let Function::Built(_, body) = &mut self.functions[function] {
-            *body = Some(finished);
+            *body = Some(finished.into());
         }
     }
 

@@ -4,8 +4,8 @@
 //!
 //! 1. A parallel scan [guesses](super::guess) them, as if the operator were associative.
 //! 2. A thread for each element tests that its own equation holds, bit for bit. If all do, then by induction on `i` the
-//!    guess is right, whatever laws the operator has. An operator that is proved associative needs no test, except that
-//!    its floats have stayed finite.
+//!    guess is right, whatever laws the operator has. An operator that is proved associative needs no test unless it
+//!    rounds. Then each equation must hold within a few roundings, which underflow, overflow and cancellation break.
 //! 3. If any test fails, a thread for each segment works the prefixes out in order.
 //! 4. If the operator may trap, it is applied for real to each prefix and its element. The prefixes are right up to the
 //!    first trap of the source, so this traps just if the source does.
@@ -21,6 +21,23 @@ use super::value::{Array, Atom, Level, ROOT, Table, Val};
 use super::{Action, Flattened, Flattener, Reductions, Stop};
 use crate::lower::build::{Expr, forms};
 use crate::lower::kind::Head;
+
+/// How many roundings a float of a proved operator may be from its equation. Neighbouring prefixes share all but a few
+/// levels of their bracketings.
+const ROUNDINGS: f64 = 64.0;
+
+/// Whether two scalars have the same bits, or if floats `may_round`, are that near each other.
+fn agree(wanted: Expr, got: Expr, may_round: bool) -> Expr {
+    let tolerance = match wanted.scalar_type() {
+        ScalarType::F32 => Scalar::F32(ROUNDINGS as f32 * f32::EPSILON),
+        ScalarType::F64 => Scalar::F64(ROUNDINGS * f64::EPSILON),
+        _ => return wanted.equals(got),
+    };
+    let [bits, magnitude] = [Prim::ToBits, Prim::Abs].map(|op| move |value: &Expr| Expr::prim(op, [value.clone()]));
+    let are_same = bits(&wanted).equals(bits(&got));
+    let is_near = magnitude(&(&wanted - &got)).below(magnitude(&wanted).lesser(magnitude(&got)) * tolerance);
+    if may_round { are_same.or(is_near) } else { are_same }
+}
 
 /// The prefixes of each segment of a level, as they are being found.
 struct Prefixes<'a> {
@@ -88,10 +105,7 @@ impl<'p> Flattener<'p> {
         })?;
         if !operator.is_associative || operator.rounds {
             let doubt = self.new_flag("doubt");
-            self.within(level.space, |this| match operator.is_associative {
-                true => this.test_finiteness(&guess, &doubt),
-                false => this.test_equations(&prefixes, &doubt),
-            })?;
+            self.within(level.space, |this| this.test_equations(&prefixes, &doubt))?;
             self.if_raised(&doubt, |this| this.find_in_order(&prefixes))?;
         }
         self.close()?;
@@ -124,15 +138,6 @@ impl<'p> Flattener<'p> {
         self.natively_or(Reductions::Loop, action, &|_| Err(Stop::Unfit))
     }
 
-    fn test_finiteness(&mut self, guess: &Val, doubt: &Expr) -> Flattened<()> {
-        for float in guess.atoms().iter().filter(|atom| atom.ty.is_float()) {
-            let largest = if float.ty == ScalarType::F32 { Scalar::F32(f32::MAX) } else { Scalar::F64(f64::MAX) };
-            let is_finite = Expr::prim(Prim::Abs, [self.expr(float)?]).at_most(largest);
-            self.raise_if(!&is_finite, doubt)?;
-        }
-        Ok(())
-    }
-
     fn test_equations(&mut self, prefixes: &Prefixes<'_>, doubt: &Expr) -> Flattened<()> {
         let Prefixes { operator, level, .. } = prefixes;
         let table = prefixes.table();
@@ -143,9 +148,8 @@ impl<'p> Flattener<'p> {
             let next = this.anchored(&Atom::index(level.space).plus(&Atom::host(1)))?;
             let mut is_right = has_lasted;
             for (wanted, got) in wanted.atoms().iter().zip(&this.gather(&table, &next)?.atoms()) {
-                let bits = |value: Expr| if got.ty.is_float() { Expr::prim(Prim::ToBits, [value]) } else { value };
                 is_right = this.define([&is_right, wanted, got], |[so_far, wanted, got]| {
-                    so_far & bits(wanted).equals(bits(got))
+                    so_far & agree(wanted, got, operator.is_associative)
                 })?;
             }
             let is_right = this.expr(&is_right)?;

@@ -137,9 +137,9 @@ impl<'p> Host<'_, 'p> {
         let roots: Vec<_> = roots.map(|function| self.version_of(function, true)).collect();
         let mut functions = Vec::new();
         while let Some(callee) = self.callees.get(functions.len()) {
-            functions.push(match callee {
-                &Callee::Copy(version) => Added::Copy(Box::new(self.function(version)?)),
-                &Callee::Built(function) => Added::Built(function),
+            functions.push(match *callee {
+                Callee::Copy(version) => Added::Copy(Box::new(self.function(version)?)),
+                Callee::Built(function) => Added::Built(function),
             });
         }
         Ok(Additions {
