@@ -116,9 +116,13 @@ impl State<'_> {
             if self.outcome.is_some() {
                 break;
             }
-            let step = self.step(schedule.pick(self), observer)?;
-            if step.rule == Rule::While && self.steps >= FIRST_WATCHED_STEP {
-                self.watch_for_cycle(step, schedule.memory());
+            // The step is read where it lies, since a copy would wait for the stores that have just written it.
+            match &self.step(schedule.pick(self), observer) {
+                Ok(step) if step.rule == Rule::While && self.steps >= FIRST_WATCHED_STEP => {
+                    self.watch_for_cycle(*step, schedule.memory());
+                }
+                Ok(_) => {}
+                Err(not_enabled) => return Err(*not_enabled),
             }
         }
         Ok(())
