@@ -128,3 +128,16 @@ fn a_later_session_replaces_a_file_only_once_it_has_loaded_it_and_then_keeps_its
     let saved = String::from_utf8(folder.read("a.hed")).unwrap();
     assert!(["// My note.", "fn mine", "fn f", "fn h"].iter().all(|part| saved.matches(part).count() == 1), "{saved}");
 }
+
+#[test]
+fn a_file_is_not_replaced_once_another_has_taken_its_place_in_the_session() {
+    let folder = Folder::with("fn other() {}");
+    answers(&folder, "fn mine() {}\n:save a.hed");
+    let before = folder.read("a.hed");
+    let errors = piped(&folder, "", ":load a.hed\n:load main.hed\n:save a.hed").stderr;
+    assert!(errors.contains("a later `:load` has replaced its definitions"), "{errors}");
+    assert_eq!(folder.read("a.hed"), before);
+    answers(&folder, ":load main.hed\n:load a.hed\n:reload\nfn more() {}\n:save a.hed");
+    let saved = String::from_utf8(folder.read("a.hed")).unwrap();
+    assert!(saved.contains("fn mine") && saved.contains("fn more"), "{saved}");
+}

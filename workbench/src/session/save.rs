@@ -25,6 +25,8 @@ struct Known {
     text: String,
     /// What stood between its definitions, as comments. The session has only the definitions.
     remarks: String,
+    /// False once another file's definitions have taken the place of some of its own.
+    is_held: bool,
 }
 
 #[derive(Default)]
@@ -32,6 +34,7 @@ pub struct Saving {
     pub history: History,
     /// By [`identity`].
     known: HashMap<PathBuf, Known>,
+    last_loaded: Option<PathBuf>,
     /// The options of `heddle run` that a program cannot state: the machine of the last launch, the order of the last
     /// input that depended on one, and each way in which an input departed from the typing rules and the semantics.
     machine: Option<Settings>,
@@ -63,6 +66,10 @@ impl Saving {
 
     /// Notes a file that has been loaded. Its `text` is `root` among the sources, and `loaded` has its definitions.
     pub fn note_loaded(&mut self, path: &Path, text: String, (sources, root): (&Sources, FileId), loaded: &Context) {
+        let file = identity(path);
+        if self.last_loaded.replace(file.clone()).is_some_and(|last| last != file) {
+            self.known.values_mut().for_each(|known| known.is_held = false);
+        }
         if !text.starts_with(SAVED) {
             return;
         }
@@ -76,7 +83,7 @@ impl Saving {
             .filter(|line| !["", SAVED, Script::EARLIER].contains(line) && !line.starts_with(OPTIONS));
         let remarks =
             lines.map(|line| format!("{}{line}\n", if line.starts_with("//") { "" } else { "// " })).collect();
-        self.known.insert(identity(path), Known { text, remarks });
+        self.known.insert(file, Known { text, remarks, is_held: true });
     }
 
     /// Refuses a file that holds what the session has not seen.
@@ -84,10 +91,12 @@ impl Saving {
         if !path.is_file() {
             return Ok(());
         }
-        let known = self.known.get(&identity(path)).map(|known| &known.text);
+        let known = self.known.get(&identity(path));
+        let held = known.filter(|known| known.is_held).map(|known| &known.text);
         let cause = match read_text_in(Path::new(""), path, LONGEST_TEXT) {
-            Ok(old) if old.is_empty() || old == new || known == Some(&old) => return Ok(()),
-            _ if known.is_some() => "it has changed since this session read or wrote it",
+            Ok(old) if old.is_empty() || old == new || held == Some(&old) => return Ok(()),
+            _ if held.is_some() => "it has changed since this session read or wrote it",
+            _ if known.is_some() => "a later `:load` has replaced its definitions in this session",
             Ok(old) if old.starts_with(SAVED) => "this session has neither saved nor loaded it",
             _ => "it was not written by `:save`",
         };
@@ -116,7 +125,7 @@ impl Session {
         self.saving.check_replaceable(path, &text)?;
         data::write_atomically(path, |out| out.write_all(text.as_bytes()))
             .map_err(|cause| Failure::in_file("output", path, None, cause))?;
-        self.saving.known.insert(identity(path), Known { text, remarks });
+        self.saving.known.insert(identity(path), Known { text, remarks, is_held: true });
 
         let mut line = format!("saved in {}", path.display());
         if !options.is_empty() {
