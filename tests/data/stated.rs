@@ -11,6 +11,7 @@ fn a_first_row_that_numbers_the_columns_needs_a_word() {
         ("0\t1\t2\n5\t6\t7\n", list(list(I32)), "[[5, 6, 7]]", "[[0, 1, 2], [5, 6, 7]]"),
         ("0;1\n5;6\n", list(tuple(&[I32, U32])), "[(5, 6)]", "[(0, 1), (5, 6)]"),
         ("0,1,2\n1,0,7\n", sparse_rows(I32), "[[], [(0, 7)]]", "[[(1, 2)], [(0, 7)]]"),
+        ("0,1\n1,2\n2,0\n", sparse_rows(I32), "[[], [(2, 1)], [(0, 1)]]", "[[(1, 1)], [(2, 1)], [(0, 1)]]"),
         ("0,1\n0,1\n1,0\n1,0\n", sparse_rows(I32), "[[(1, 1)], [(0, 2)]]", "[[(1, 2)], [(0, 2)]]"),
     ] {
         refuses("t.csv", text, &ty, 1, "put `header:` before the path; if it is data, put `no-header:`");
@@ -22,7 +23,6 @@ fn a_first_row_that_numbers_the_columns_needs_a_word() {
     reads("t.txt", "0\n1\n2\n", &list(I32), "[0, 1, 2]");
     reads("t.csv", "0,1,2\n", &list(I32), "[0, 1, 2]");
     reads("t.csv", "0.0\n5.5\n", &list(F64), "[0.0, 5.5]");
-    reads("g.csv", "0,1\n1,2\n2,0\n", &sparse_rows(I32), "[[(1, 1)], [(2, 1)], [(0, 1)]]");
     reads("g.txt", "0\t1\n2\t0\n", &list(list(I32)), "[[1], [], [0]]");
 }
 

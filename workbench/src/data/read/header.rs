@@ -83,8 +83,7 @@ pub fn refuse_numbered(rows: &Rows, are_edges: bool) -> Result<()> {
     let (Some(first), Some(second)) = (rows.ahead.front(), rows.ahead.get(1)) else { return Ok(()) };
     let is_spreadsheet = rows.is_named_as_table() || first.separator == b',';
     let could_be_pandas = if are_edges {
-        // `0,1` is the commonest first edge, and is taken as one if the next carries on from it in order.
-        is_spreadsheet && !matches!(number::parse_counts(second.fields())[..], [0, (2..)] | [1, _])
+        is_spreadsheet
     } else {
         let has_decimals = second.fields().any(|field| field.parse::<i128>().is_err());
         is_spreadsheet || first.separator != BLANKS || first.text.starts_with(' ') || has_decimals
