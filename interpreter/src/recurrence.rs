@@ -79,9 +79,11 @@ impl State<'_> {
             return;
         }
         let (fingerprint, words) = Fingerprints::up_to_renaming(self);
-        let now = Sighting { fingerprint, steps: self.steps, loops: self.loops_of(step.actor) };
+        let loops = self.loops_of(step.actor);
         let Some(mark) = &mut self.mark else { return };
         mark.affordable_at = effort + STEPS_FOR_A_WORD * words as u64;
+        let Some(fingerprint) = fingerprint else { return };
+        let now = Sighting { fingerprint, steps: self.steps, loops };
         let first = mark.first.get_or_insert_with(|| now.clone());
         if first.fingerprint != now.fingerprint || first.steps == now.steps {
             return;

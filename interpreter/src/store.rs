@@ -11,8 +11,8 @@ use crate::thread::{Layer, Thread};
 /// Written pages are merged into a copy of the flat memory once they take more than this and an eighth of that.
 const FEW_WRITTEN_BYTES: usize = 1 << 16;
 
-/// What a tuple, a struct or a closure takes beside its parts: its counts of references and its header.
-pub const BYTES_OF_A_BOX: usize = 48;
+/// What a tuple, a struct or a closure takes beside its parts: its counts of references, its header and the allocator's rounding.
+pub const BYTES_OF_A_BOX: usize = 64;
 
 /// The cells of a `host`, `global` or `constant` buffer.
 ///

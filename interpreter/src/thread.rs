@@ -113,9 +113,9 @@ impl<'p> Thread<'p> {
         thread
     }
 
-    /// What its two stacks take. Each is held twice while it grows, and that is counted as half as much again.
+    /// What its two stacks take. Each is copied when it doubles, and the allocator may keep all the earlier copies.
     pub fn stack_bytes(&self) -> usize {
-        (size_of_val(&self.values[..]) + size_of_val(&self.context[..])) * 3 / 2
+        3 * (size_of_val(&self.values[..]) + size_of_val(&self.context[..]))
     }
 
     /// The redex's operands.

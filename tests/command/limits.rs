@@ -157,6 +157,12 @@ fn a_run_meets_its_own_limit_before_the_cap() {
 }
 
 #[test]
+fn watching_a_loop_that_chains_closures_keeps_to_the_limit() {
+    let program = "fn main() { var f = |x: i32| x; while true { let g = f; f = |x: i32| g(x) + 1; } }";
+    ends(program, "run main.hed", 5, "204800000 are allowed");
+}
+
+#[test]
 fn workers_are_bounded_and_fit_the_cap() {
     ends(GRID, "run main.hed --arg n=1 --jobs 100000", 2, "from 1 to 1024");
     for line in ["run main.hed --arg n=8 --on sim", "sweep main.hed --arg n=1,2 --on sim", "falsify --tests 4"] {

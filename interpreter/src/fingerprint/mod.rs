@@ -29,6 +29,8 @@ use iterations::Iterations;
 /// Anything with more cells than this is hashed once, and then known by its address.
 const SMALL: usize = 32;
 const MOST_REMEMBERED: usize = 1 << 12;
+/// Each level of a value takes native stack, several times what the level itself takes.
+const MOST_WATCHED_LEVELS: usize = 10_000;
 
 pub struct Fingerprints<'p> {
     words: Vec<u64>,
@@ -41,6 +43,9 @@ pub struct Fingerprints<'p> {
     met: Option<(Vec<BufferRef>, FxHashMap<u32, u32>)>,
     /// The cells and elements that have been hashed one by one, outside `words`.
     effort: usize,
+    /// How much further it may go into a value, and whether that has left something out.
+    levels_left: usize,
+    is_partial: bool,
 }
 
 fn address(term: &Term) -> u64 {
@@ -59,16 +64,29 @@ fn entry(offset: usize, value: Scalar) -> u128 {
 impl<'p> Fingerprints<'p> {
     pub fn new(program: &'p Program) -> Self {
         let iterations = Iterations::new(program);
-        Self { words: Vec::new(), iterations, remembered: FxHashMap::default(), host: None, met: None, effort: 0 }
+        Self {
+            words: Vec::new(),
+            iterations,
+            remembered: FxHashMap::default(),
+            host: None,
+            met: None,
+            effort: 0,
+            levels_left: usize::MAX,
+            is_partial: false,
+        }
     }
 
     /// A fingerprint that leaves out the buffers that nothing reaches and the ids of the others, so that a loop which
-    /// allocates can repeat a state. With it comes the effort, in words.
-    pub fn up_to_renaming(state: &State<'p>) -> (u128, usize) {
+    /// allocates can repeat a state. With it comes the effort, in words. There is none if a value is nested very deeply.
+    pub fn up_to_renaming(state: &State<'p>) -> (Option<u128>, usize) {
         // The record of an overlap goes by ids.
-        let mut this = Self { met: state.overlap.is_none().then(Default::default), ..Self::new(state.program) };
+        let mut this = Self {
+            met: state.overlap.is_none().then(Default::default),
+            levels_left: MOST_WATCHED_LEVELS,
+            ..Self::new(state.program)
+        };
         let (fingerprint, words) = this.of(state);
-        (fingerprint, words + this.effort)
+        ((!this.is_partial).then_some(fingerprint), words + this.effort)
     }
 
     /// The fingerprint, and how many words went into it.
@@ -132,9 +150,20 @@ impl<'p> Fingerprints<'p> {
         if let Some((digest, _)) = self.remembered.get(&key) {
             return *digest;
         }
-        let digest = heddle_calculus::deeper(|| work(self));
+        let digest = self.one_level_in(work);
         self.remembered.insert(key, (digest, Box::new(shared.clone())));
         digest
+    }
+
+    fn one_level_in<T: Default>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        if self.levels_left == 0 {
+            self.is_partial = true;
+            return T::default();
+        }
+        self.levels_left -= 1;
+        let result = heddle_calculus::deeper(|| work(self));
+        self.levels_left += 1;
+        result
     }
 
     /// The digest of what `write` adds, which is then taken off again.
@@ -254,7 +283,7 @@ impl<'p> Fingerprints<'p> {
 
     #[inline(never)]
     fn parts(&mut self, parts: &[Value]) {
-        heddle_calculus::deeper(|| self.values(parts));
+        self.one_level_in(|this| this.values(parts));
     }
 
     fn array(&mut self, array: &Array) {
