@@ -159,7 +159,7 @@ fn a_run_meets_its_own_limit_before_the_cap() {
 #[test]
 fn watching_a_loop_that_chains_closures_keeps_to_the_limit() {
     let program = "fn main() { var f = |x: i32| x; while true { let g = f; f = |x: i32| g(x) + 1; } }";
-    ends(program, "run main.hed", 5, "204800000 are allowed");
+    ends(program, "run main.hed --max-memory 250M", 5, "262144000 are allowed");
 }
 
 #[test]

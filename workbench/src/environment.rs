@@ -14,7 +14,7 @@ use crate::source_files::{LONGEST_TEXT, read_text_in};
 /// An array that grows is held twice while it moves, so live data gets one part in this many of what is granted.
 const PARTS_OF_A_GRANT: u64 = 3;
 /// About what one nested call takes.
-const CALL_BYTES: usize = 200;
+const CALL_BYTES: usize = 400;
 
 /// Where a request's files are, and what the system grants it.
 #[derive(Clone, Debug)]

@@ -39,8 +39,8 @@ fn the_limits_are_on_all_launches_together() {
     let mut options = options();
     options.logs = true;
     let record = simulate(THREE_LAUNCHES, &[], options).1.held_bytes() / 3;
-    // The host's data take less than a record does.
-    let cases = [(12, 5 * record, None), (11, usual, Some(Code::Steps)), (12, 3 * record, Some(Code::Memory))];
+    // The host's data and stacks take between one record and two.
+    let cases = [(12, 5 * record, None), (11, usual, Some(Code::Steps)), (12, 4 * record, Some(Code::Memory))];
     for (max_instructions, memory, code) in cases {
         options.max_instructions = max_instructions;
         let (outcome, simulation) =

@@ -165,7 +165,7 @@ fn chains_of_small_values_and_of_calls_count() {
         assert_needs(&text, [200 * 10 * 8, 200 * 10 * 64]);
     }
     let text = format!("fn down(n: i32) {{ {lets} if n > 0 {{ down(n - 1); }} }} fn main() {{ down(600); }}");
-    assert_eq!([600 * 10 * 8 / 2, 600 * 10 * 64].map(|memory| within(memory, &text)), ["memory", "()"]);
+    assert_eq!([600 * 10 * 64, 600 * 10 * 128].map(|memory| within(memory, &text)), ["memory", "()"]);
 }
 
 #[test]
