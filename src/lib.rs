@@ -19,8 +19,11 @@ pub mod calculus {
     pub use heddle_calculus::{
         Array, BufferRef, CellType, CheckOptions, Checked, Code, Derivation, Details, Determinism, Diagnostic, Ending,
         FileId, Position, Program, Scalar, ScalarType, Settings, Sources, Space, Span, Stream, StructValue, Type,
-        Value, f16, term::Scope,
+        Value, term::Scope,
     };
+
+    #[doc(no_inline)]
+    pub use heddle_calculus::f16;
 }
 
 /// Data files: reading one at a parameter's type, and writing a result. `docs/data.md` is their manual.
