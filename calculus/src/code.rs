@@ -178,7 +178,7 @@ codes! {
     }
     Trap "mask" {
         Mask "T1101" "mask": "a mask names its own lane and the one that is read, and all that it names come there with that mask",
-            "take the mask from a `ballot` of the condition, just before the lanes part";
+            "take the mask from a `ballot` of the condition, just before the lanes part, and read only the lanes that it names";
     }
     Stuck "type" {
         StuckType "S0301" "stuck-type": "a rule's operands have the form that it needs",

@@ -99,7 +99,7 @@ fn any_token_may_straddle_two_reads() {
 fn deep_nesting_is_an_error() {
     let text = "[".repeat(100_000);
     refuses("v.json", &text, &list(I32), 1, "found `[`, expected `i32`");
-    refuses("v.json", &text, &(0..200).fold(I32, |ty, _| list(ty)), 1, "127 deep");
+    refuses("v.json", &text, &(0..200).fold(I32, |ty, _| list(ty)), 1, "column 201: found `[`, expected `i32`");
 }
 
 #[test]

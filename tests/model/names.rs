@@ -3,13 +3,13 @@
 use heddle_calculus::typing_rules;
 use heddle_interpreter::reduction_rules;
 
-/// The rules for what specialisation removes from a kernel, for arrays, and for promises.
+/// The rules for what specialisation removes from a kernel, for arrays, for promises, for masks and for `print`.
 const OUTSIDE_THE_CORE: &str = "
     T-Const T-Fn T-Item T-Lambda T-Call T-Frame T-Never T-Tuple T-Struct T-Field
     T-Array T-Comprehension T-Builtin T-Fold T-Resume T-OnDevice
     E-Lambda E-Call E-Tuple E-Struct E-Field
     E-Array E-Index E-Comprehension E-Collect E-Builtin E-Fold E-FoldNext E-OnDevice
-    E-Promise";
+    E-Promise E-Masked T-Print E-Print";
 
 #[test]
 fn the_model_names_each_rule_of_the_core() {

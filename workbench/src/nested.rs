@@ -122,6 +122,7 @@ impl fmt::Display for Survey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let nearness = match self.fidelity {
             Some(Fidelity::Same) => "; lowering kept the value exactly",
+            Some(Fidelity::PrintsDiffer) => "; the lowered program prints other lines, as its class allows",
             Some(Fidelity::FloatsDiffer(by)) => &format!("; lowering changed the floats by at most {by:.1e}"),
             Some(Fidelity::RoundingDecides) => {
                 "; rounding decides more than floats here, and the lowered program ends otherwise"

@@ -151,6 +151,9 @@ impl<'o> Prepared<'o> {
         let interpreter = said(&interpreted.outcome);
         let simulator = said(&simulated.outcome);
         let message = match run.source.as_ref().filter(|_| run.fidelity() == Some(Fidelity::Differs)) {
+            Some(source) if source.outcome == interpreted.outcome => {
+                "the source and the lowered program print different lines; this is a fault in Heddle".to_owned()
+            }
             Some(source) => format!(
                 "the source {}, but the lowered program {interpreter}; this is a fault in Heddle",
                 said(&source.outcome)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::callable::Callable;
 use super::mentions::Namespace;
 use super::names::FunctionScope;
-use super::{Elaborated, Elaborator, generics, strength, sugar};
+use super::{Elaborated, Elaborator, generics, strength, structs, sugar};
 use crate::syntax::ast::{self, Expr, ExprKind, ItemKind, Name, Path, TypeExpr};
 use crate::term::{Body, Form, Lambda, Param, Pattern, Scratch, Term};
 use crate::{Builtin, Code, Diagnostic, Item, Permission, Shape, Space, Span, Type};
@@ -45,6 +45,7 @@ impl<'a> Elaborator<'a> {
         }
         let builtin = match &callee.kind {
             ExprKind::Path(path) if let Some(test) = self.first_difference(span, path, arguments)? => return Ok(test),
+            ExprKind::Path(path) if let Some(test) = self.any_bit(span, path, arguments)? => return Ok(test),
             ExprKind::Path(path) => self.accumulation(path)?.map(|it| (&path.name.text, it)),
             ExprKind::Name(name) if !self.defines(&name.text) => Callable::named(&name.text).map(|it| (&name.text, it)),
             _ => None,
@@ -65,6 +66,12 @@ impl<'a> Elaborator<'a> {
                 return Err(error.advise(format!("for the library's `{name}`, give its type, as in `{name}::<f32>`")));
             }
             return Err(error);
+        }
+        if let Form::Exchange(_, lanes) = builtin.form
+            && let Some(Ok(scalars)) = self.context.choices.get(&span).map(structs::scalar_paths)
+        {
+            let paths = scalars.into_iter().map(|(_, path)| path);
+            return self.shuffle_by_parts(span, &builtin.form, arguments, usize::from(lanes.is_masked), paths);
         }
         let Form::Rmw(.., path) = &mut builtin.form else { return Ok(builtin.applied(span, self.exprs(arguments)?)) };
         let (cell, fields) = sugar::without_fields(&arguments[0]);

@@ -1,6 +1,6 @@
 //! What generic code can learn of its types: constants such as `T::BITS`, the `if`s that those decide, and their order.
 
-use super::structs::{chain, scalar_pairs};
+use super::structs::{chain, part_at, scalar_pairs, scalar_paths};
 use super::{Elaborated, Elaborator};
 use crate::syntax::ast::{Expr, ExprKind, Path};
 use crate::term::{Form, Term};
@@ -53,6 +53,22 @@ impl Elaborator<'_> {
             Ok(Value::Scalar(Scalar::Bool(truth))) => Some(truth),
             _ => None,
         }
+    }
+
+    /// The library's `has_a_bit_set::<T>(value)` of a variable: whether it differs from a new cell.
+    pub(super) fn any_bit(&mut self, span: Span, path: &Path, arguments: &[Expr]) -> Elaborated<Option<Term>> {
+        let (true, "has_a_bit_set", [ty], [value]) =
+            (self.context.is_library, &*path.name.text, &path.arguments[..], arguments)
+        else {
+            return Ok(None);
+        };
+        let (ty, value) = (self.ty(ty)?, self.expr(value)?);
+        let apply = |op, operands| Term::new(span, Form::Prim(op), operands);
+        let tests = scalar_paths(&ty).unwrap_or_default().into_iter().map(|(_, path)| {
+            let bits = apply(Prim::ToBits, vec![apply(Prim::Cast(ScalarType::F64), vec![part_at(&value, &path)])]);
+            apply(Prim::Ne, vec![bits, Term::value(span, Scalar::U64(0))])
+        });
+        Ok(Some(chain(false, tests).unwrap_or_else(|| Term::value(span, false))))
     }
 
     /// The prelude's `by_first_difference::<T>(a, b)` of two variables, which no program could write for every `T`.

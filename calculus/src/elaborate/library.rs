@@ -3,7 +3,7 @@
 use super::Elaborated;
 use super::words::{text, words};
 use crate::syntax::{self, ast::Item};
-use crate::{Sources, Span};
+use crate::{ScalarType, Sources, Span};
 
 macro_rules! modules {
     ($($name:literal)*) => { &[$((concat!("std/", $name), include_str!(concat!("../../std/", $name, ".hed")))),*] };
@@ -33,6 +33,18 @@ pub fn module(path: &str) -> Result<(&'static str, &'static str), String> {
         let names = crate::commas(MODULES.iter().map(|(name, _)| format!("`{name}`")));
         format!("there is no such file, and the standard library has {names}")
     })
+}
+
+/// Which module to use for a name that nothing defines, if one has it. `scan_f32` counts as `scan`.
+pub fn advice(name: &str) -> Option<String> {
+    let base =
+        name.rsplit_once('_').filter(|(_, ty)| ScalarType::from_name(ty).is_some()).map_or(name, |(base, _)| base);
+    let defines = |line: &str| {
+        let item = ["fn ", "kernel ", "struct "].iter().find_map(|word| line.strip_prefix(word));
+        item.and_then(|item| item.split(['(', '<', ' ']).next()).is_some_and(|own| own == name || own == base)
+    };
+    let (module, _) = MODULES.iter().find(|(_, text)| text.lines().any(defines))?;
+    Some(format!("the library has it: add `use \"{module}\";`"))
 }
 
 /// What follows the module in a path such as `std/scan/f32`.

@@ -56,6 +56,13 @@ impl Elaborator<'_> {
             })?);
         }
         if let Some(missing) = coverage::missing(&covers).map_err(|error| error.at(subject.span))? {
+            // Only in a `let` does a pattern come before its subject.
+            if let Some(Arm { case, .. }) = arms.first().filter(|arm| arm.case.span < subject.span) {
+                let error = Diagnostic::new(Code::Exhaustive, format!("this pattern does not fit `{missing}`"));
+                return Err(error
+                    .at(case.span)
+                    .advise("end the `let` with `else { return; }` or its like, or use `match`"));
+            }
             let error = Diagnostic::new(Code::Exhaustive, format!("this `match` has no arm for `{missing}`"));
             let has_guards = covers.len() < arms.len();
             let advice = format!(

@@ -212,6 +212,8 @@ struct Elaborator<'a> {
     structs: Vec<(Arc<StructType>, Span)>,
     /// Those whose fields are being elaborated, with their positions among the types.
     unfinished: Vec<(usize, Arc<StructType>)>,
+    /// The aliases that are being expanded inside the last of those.
+    open_aliases: Vec<usize>,
     /// The first error in an instance that giving literals their types has asked for.
     failure: Option<Diagnostic>,
     /// The positions that the closures of drafts had.
@@ -243,6 +245,7 @@ impl<'a> Elaborator<'a> {
             instances: HashMap::new(),
             structs: Vec::new(),
             unfinished: Vec::new(),
+            open_aliases: Vec::new(),
             failure: None,
             spare_lambdas: Vec::new(),
             constants: target.constants(),

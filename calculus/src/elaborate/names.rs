@@ -212,6 +212,7 @@ impl Elaborator<'_> {
         if let Some(advice) = crate::syntax::cuda::advice(text).or_else(|| super::strength::advice(text)) {
             return error.advise(advice);
         }
+        let error = super::library::advice(text).into_iter().fold(error, Diagnostic::advise);
         let error = self.or_variant(error, name);
         if id_named(text).is_some() {
             return error.advise(format!("name an axis: `{text}.x`, `{text}.y` or `{text}.z`"));

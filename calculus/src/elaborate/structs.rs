@@ -176,10 +176,6 @@ fn variants(written: &[ast::Variant]) -> Elaborated<Vec<Variant>> {
     each.collect()
 }
 
-fn field(of: &Term, field: Field) -> Term {
-    Term::new(of.span, Form::Field(field), vec![of.clone()])
-}
-
 /// `a && b && ...`, or `a || b || ...`. There is at least one.
 pub fn chain(conjunction: bool, tests: impl IntoIterator<Item = Term>) -> Option<Term> {
     tests
@@ -187,20 +183,30 @@ pub fn chain(conjunction: bool, tests: impl IntoIterator<Item = Term>) -> Option
         .reduce(|left, right| Term::new(left.span, Form::Logic { conjunction, right: Box::new(right) }, vec![left]))
 }
 
-/// Each scalar of two values of a type, in order, or else the type of a part that is not made of scalars alone. An enum's
-/// blank fields are alike in two values of one variant.
-pub fn scalar_pairs(ty: &Type, sides: [Term; 2]) -> Result<Vec<(ScalarType, [Term; 2])>, Type> {
+/// The path to each scalar of a type, in order, or else the type of a part that is not made of scalars alone.
+pub fn scalar_paths(ty: &Type) -> Result<Vec<(ScalarType, Vec<Field>)>, Type> {
     let parts: Vec<_> = match ty {
         Type::Tuple(parts) => parts.iter().enumerate().map(|(position, ty)| (Field::Position(position), ty)).collect(),
         Type::Struct(of) => of.fields.iter().map(|(name, ty)| (Field::Named(name.clone()), ty)).collect(),
-        &Type::Scalar(scalar) => return Ok(vec![(scalar, sides)]),
+        &Type::Scalar(scalar) => return Ok(vec![(scalar, Vec::new())]),
         _ => return Err(ty.clone()),
     };
-    let mut pairs = Vec::new();
+    let mut paths = Vec::new();
     for (part, ty) in parts {
-        pairs.extend(crate::deeper(|| scalar_pairs(ty, sides.each_ref().map(|side| field(side, part.clone()))))?);
+        let inner = crate::deeper(|| scalar_paths(ty))?;
+        paths.extend(inner.into_iter().map(|(scalar, path)| (scalar, [vec![part.clone()], path].concat())));
     }
-    Ok(pairs)
+    Ok(paths)
+}
+
+/// Each scalar of two values of a type. An enum's blank fields are alike in two values of one variant.
+pub fn scalar_pairs(ty: &Type, sides: [Term; 2]) -> Result<Vec<(ScalarType, [Term; 2])>, Type> {
+    let paths = scalar_paths(ty)?.into_iter();
+    Ok(paths.map(|(scalar, path)| (scalar, sides.each_ref().map(|side| part_at(side, &path)))).collect())
+}
+
+pub fn part_at(whole: &Term, path: &[Field]) -> Term {
+    path.iter().fold(whole.clone(), |of, field| Term::new(of.span, Form::Field(field.clone()), vec![of]))
 }
 
 impl<'a> Elaborator<'a> {
@@ -244,7 +250,10 @@ impl<'a> Elaborator<'a> {
         if made.is_recursive() && holds_itself(&made) {
             let error =
                 Diagnostic::new(Code::Acyclic, format!("`{}` is needed for its own definition", item.name.text));
-            let advice = format!("a type holds itself only through an array, as in `[{}]`", made.name);
+            let advice = format!(
+                "a type holds itself only through an array with no length in its type, as in `[{}]`",
+                made.name
+            );
             return Err(error.at(item.name.span).advise(advice));
         }
         self.structs.push((made.clone(), self.types.arguments[position].1));

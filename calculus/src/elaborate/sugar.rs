@@ -79,6 +79,31 @@ impl Elaborator<'_> {
         var(span, slot)
     }
 
+    /// `shuffle(e, n)` of a struct is `{ var v = e; v.a = shuffle(v.a, n); v.b = shuffle(v.b, n); v }`. The argument at
+    /// `position` is that value.
+    pub(super) fn shuffle_by_parts(
+        &mut self,
+        span: Span,
+        shuffle: &Form,
+        arguments: &[Expr],
+        position: usize,
+        paths: impl Iterator<Item = Vec<Field>>,
+    ) -> Elaborated<Term> {
+        let mut statements = Vec::new();
+        let operands = self.exprs(arguments)?.into_iter();
+        let mut operands = Vec::from_iter(operands.map(|operand| self.once(operand, "operand", &mut statements)));
+        let slot = self.temporary("shuffled", span);
+        self.scope().locals[slot.0].mutable = true;
+        let declaration = Form::Let { mutable: true, pattern: Pattern::Bind(slot), ty: None };
+        statements.push(Term::new(span, declaration, vec![operands[position].clone()]));
+        for path in paths {
+            operands[position] = super::structs::part_at(&var(span, slot), &path);
+            let part = Term::new(span, shuffle.clone(), operands.clone());
+            statements.push(Term::new(span, Form::Assign { slot, path }, vec![part]));
+        }
+        Ok(after(statements, var(span, slot)))
+    }
+
     pub(super) fn assign(&mut self, span: Span, op: Option<Prim>, target: &Expr, value: &Expr) -> Elaborated<Term> {
         let combine = |old: Term, new: Term| match op {
             Some(op) => Term::new(span, Form::Prim(op), vec![old, new]),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::mentions::Namespace;
-use super::{Elaborated, Elaborator, names};
+use super::{Elaborated, Elaborator, Lazy, library, names};
 use crate::syntax::ast::{self, Expr, ItemKind, Name, TypeExpr, TypeKind};
 use crate::types::Open;
 use crate::{BufferType, CellType, Code, Diagnostic, Extents, ScalarType, Span, Type};
@@ -22,6 +22,18 @@ pub fn takes_no_arguments(name: &Name) -> Diagnostic {
         .advise("leave them out")
 }
 
+/// What stands in for a type of Rust's library.
+fn advice_on_rust(name: &str) -> Option<String> {
+    let advice = match name {
+        "Box" | "Rc" => "a type holds itself through an array, as in `enum List { Nil, Cons(i32, [List]) }`",
+        "Vec" => "an array of any length is `[T]`",
+        "Option" => "define it, as `enum Option<T> { None, Some(T) }`",
+        "usize" | "isize" => "lengths and indices are `i32`",
+        _ => return None,
+    };
+    Some(advice.to_owned())
+}
+
 impl<'a> Elaborator<'a> {
     pub(super) fn type_item(&mut self, index: usize) -> Elaborated<Type> {
         if let Some(depth) = self.unfinished.iter().position(|&(own, _)| own == index) {
@@ -38,8 +50,17 @@ impl<'a> Elaborator<'a> {
                         Err(Diagnostic::new(Code::DefinedOnce, format!("`{}` is a built-in type", name.text))
                             .at(name.span))
                     }
-                    ItemKind::Alias(ty) => this.ty(this.overrides.types.get(&name.text).unwrap_or(ty)),
-                    _ => this.definition(index, item),
+                    ItemKind::Alias(ty) => {
+                        this.open_aliases.push(index);
+                        let expanded = this.ty(this.overrides.types.get(&name.text).unwrap_or(ty));
+                        this.open_aliases.pop_if(|last| *last == index);
+                        expanded
+                    }
+                    _ => {
+                        // An alias may be met again inside a definition, since the definition ends the cycle.
+                        this.open_aliases.drain(..).for_each(|alias| this.types.results[alias] = Lazy::Waiting);
+                        this.definition(index, item)
+                    }
                 }
             },
         )
@@ -83,6 +104,7 @@ impl<'a> Elaborator<'a> {
                 let error = Diagnostic::new(Code::Defined, format!("there is no type named `{}`", name.text));
                 let scalars = "the scalar types are `bool`, `i8` to `i64`, `u8` to `u64`, `f16`, `f32` and `f64`";
                 let advice = crate::syntax::cuda::advice(&name.text).map(|it| format!("{it}; {scalars}"));
+                let advice = advice.or_else(|| library::advice(&name.text)).or_else(|| advice_on_rust(&name.text));
                 let error = error.at(name.span).advise(advice.as_deref().unwrap_or(scalars));
                 Err(self.or_variant(names::suggest(error, &name.text, self.type_names.keys().copied()), name))
             }

@@ -30,7 +30,7 @@ pub struct Found {
     pub ty: Type,
     /// An error for each literal that does not fit its type.
     pub misfits: Vec<Diagnostic>,
-    /// By place: the tuple of type arguments at each placeholder, and the type of each `==` on more than scalars.
+    /// By place: the tuple of type arguments at each placeholder, and the type of each `==` or shuffle of more than a scalar.
     pub choices: FxHashMap<Span, Type>,
 }
 
@@ -281,13 +281,15 @@ impl<'t> Inference<'t> {
             self.holes.push((Hole::Literal(form, number, *span), ty));
             return ty;
         }
-        let compares = matches!(form, Form::Prim(Prim::Eq | Prim::Ne));
+        let taken_apart = match form {
+            Form::Prim(Prim::Eq | Prim::Ne) => Some(0),
+            Form::Exchange(op, lanes) if op.vote_type().is_none() => Some(usize::from(lanes.is_masked)),
+            _ => None,
+        };
         crate::deeper(|| {
             let always = operands.first().and_then(Term::literal) == Some(Scalar::Bool(true));
             let operands: Vec<_> = operands.iter_mut().map(|operand| self.term(operand)).collect();
-            if compares {
-                self.holes.push((Hole::Choice(*span), operands[0]));
-            }
+            self.holes.extend(taken_apart.map(|operand| (Hole::Choice(*span), operands[operand])));
             let ty = self.form(form, &operands, always);
             operands.into_iter().find(|&operand| self.types.is_never(operand)).unwrap_or(ty)
         })

@@ -323,6 +323,7 @@ impl Builder {
             Rule::BREAK => ExprKind::Break,
             Rule::CONTINUE => ExprKind::Continue,
             Rule::return_expr => ExprKind::Return(self.part(pair, Rule::expr, 0)?),
+            Rule::binding if let Some(case) = maybe(pair, Rule::case) => self.let_case(case, pair)?,
             Rule::binding => ExprKind::Let {
                 mutable: maybe(pair, Rule::VAR).is_some(),
                 pattern: self.pattern_of(pair)?,

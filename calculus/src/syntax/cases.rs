@@ -1,7 +1,7 @@
 //! From pest's pairs to the arms of a `match`, and to paths.
 
 use super::Rule;
-use super::ast::{Arm, Case, CaseKind, Expr, ExprKind, Path};
+use super::ast::{Arm, Case, CaseKind, Expr, ExprKind, Name, Path, Pattern};
 use super::build::{Builder, Built, Pair, all, first, maybe, only_groups, the};
 use crate::Prim;
 
@@ -48,6 +48,26 @@ impl Builder {
         let at = |kind| Box::new(Expr { span, kind });
         let round = Expr { span: self.span(pair), kind: self.if_let(case, subject, *body, Some(at(ExprKind::Break)))? };
         Ok(ExprKind::While { condition: at(ExprKind::Bool(true)), body: Box::new(round) })
+    }
+
+    /// `let p = e else { b };` is `let (x, y) = match e { p => (x, y), _ => b };`, where `p` binds `x` and `y`.
+    pub(super) fn let_case(&mut self, case: Pair<'_>, pair: &Pair<'_>) -> Built<ExprKind> {
+        let case = self.case(case)?;
+        let span = case.span;
+        let names = bound_names(&case);
+        let variables = names.iter().map(|name| Expr { span: name.span, kind: ExprKind::Name(name.clone()) });
+        let subject = self.required(pair, Rule::expr)?;
+        let mut arms = vec![Arm { case, guard: None, body: Expr { span, kind: ExprKind::Tuple(variables.collect()) } }];
+        if let Some(block) = maybe(pair, Rule::block) {
+            arms.push(Arm { case: Case { span, kind: CaseKind::Wildcard }, guard: None, body: self.atom(block)? });
+        }
+        let parts = Vec::from_iter(names.into_iter().map(Pattern::Name));
+        Ok(ExprKind::Let {
+            mutable: maybe(pair, Rule::VAR).is_some(),
+            pattern: if parts.is_empty() { Pattern::Wildcard } else { Pattern::Tuple(parts) },
+            ty: None,
+            value: Box::new(Expr { span: self.span(pair), kind: ExprKind::Match { subject, arms } }),
+        })
     }
 
     fn cases(&mut self, pair: &Pair<'_>) -> Built<Vec<Case>> {
@@ -114,6 +134,19 @@ impl Builder {
             value
         })
     }
+}
+
+/// The variables of a pattern. A name with a capital is a constant.
+fn bound_names(case: &Case) -> Vec<Name> {
+    crate::deeper(|| match &case.kind {
+        CaseKind::Value(Expr { kind: ExprKind::Name(name), .. }) if !name.text.starts_with(char::is_uppercase) => {
+            vec![name.clone()]
+        }
+        CaseKind::Tuple(parts) | CaseKind::Positional(_, parts) => parts.iter().flat_map(bound_names).collect(),
+        CaseKind::Named { fields, .. } => fields.iter().flat_map(|(_, part)| bound_names(part)).collect(),
+        CaseKind::Or(alternatives) => bound_names(&alternatives[0]),
+        _ => Vec::new(),
+    })
 }
 
 fn as_path(value: Expr) -> Built<Path> {

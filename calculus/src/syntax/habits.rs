@@ -4,14 +4,16 @@ use super::Rule;
 use super::tokens::{first_token, is_word};
 
 /// Words that give a habit away, at the failure or just before it.
-const WORDS: [(&str, &str); 7] = [
+const WORDS: [(&str, &str); 9] = [
+    ("impl", "there are no methods or traits: write a function that takes the value"),
+    ("trait", "there are no traits: a generic function is checked at each type that it is used at"),
     ("__align__", "write `#[repr(align(16))]` before the `struct`"),
     ("__global__", "write `kernel name(a: global [f32]) threads(256) { ... }`"),
     ("__device__", "write `fn`: a kernel may call any function that does nothing of the host's"),
     ("__shared__", "write `let tile = alloc shared [f32; 256];`"),
     ("loop", "write `while true { ... }`"),
     ("do", "write `while true { ... }`, and leave it with `break`"),
-    ("switch", "there is no `switch`; use `if` and `else if`"),
+    ("switch", "there is no `switch`; use `match`"),
 ];
 
 /// Words that start a declaration in C.
@@ -79,6 +81,12 @@ fn is_in_head_of_c_for(before: &str, rest: &str) -> bool {
     is_open && rest.matches([';', ')', '\n']).next() == Some(";")
 }
 
+/// The first word of the item that `before` ends in, if that has no `}` or `;` so far.
+fn item_word(before: &str) -> Option<&str> {
+    let item = before.rsplit(['}', ';']).next()?;
+    item.lines().find_map(|line| line.split_whitespace().next().filter(|word| word.starts_with(is_word)))
+}
+
 fn by_token(before: &str, rest: &str, expected: &[Rule]) -> Option<&'static str> {
     let starts_statement = expected.contains(&Rule::statement);
     Some(match first_token(rest) {
@@ -97,8 +105,26 @@ fn by_token(before: &str, rest: &str, expected: &[Rule]) -> Option<&'static str>
         ":" if expected.contains(&Rule::GREATER) => {
             "a type parameter has no bounds: each instance is checked on its own"
         }
-        ":" if before.ends_with(':') && expected.contains(&Rule::ty) => {
-            "a `let` takes only names and tuples: take an enum apart with `match` or `if let`"
+        "const" if before.trim_end().ends_with(['<', ',']) => {
+            "only types are parameters: write a `const` item, which `--set` changes"
+        }
+        "{" if expected.contains(&Rule::IN) || expected.contains(&Rule::BAR) && expected.contains(&Rule::COLON) => {
+            "only a `let` and a `match` take a struct apart: give it a name here"
+        }
+        "[" if expected.contains(&Rule::case) || expected.contains(&Rule::arm) => {
+            "an array has no pattern: give it a name, and test `len(a)` in a guard"
+        }
+        "(" if item_word(before) == Some("struct") => "a struct's fields have names, as in `struct P { x: f32 }`",
+        "=" if item_word(before) == Some("enum") => "a variant has no number: write a function with a `match`",
+        "." if rest.starts_with("..") && expected.contains(&Rule::RBRACE) && before.trim_end().ends_with(',') => {
+            "give every field, or copy the struct into a `var` and assign to those that change"
+        }
+        "(" if expected == [Rule::COLON, Rule::EQUALS] || expected == [Rule::EQUALS, Rule::COLON] => {
+            "write a variant with its enum, as in `Maybe::Just(x)`"
+        }
+        "'" => "there are no characters: write the number, as in `97u8`",
+        _ if expected == [Rule::string] => {
+            "a `use` names a file, as in `use \"std/scan\";`, and a variant is always written with its enum"
         }
         "mut" => "a variable that changes is declared with `var`, as in `var x = 0;`",
         "[" if before.trim_end().ends_with("mut") => "only a buffer is `mut`: name its space, as in `mut global [f32]`",

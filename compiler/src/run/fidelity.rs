@@ -22,6 +22,8 @@ const MARGIN: f64 = 4.0;
 pub enum Fidelity {
     /// They are the same, or both programs trap.
     Same,
+    /// The values are the same. The printed lines are not, which rounding or the schedule may cause.
+    PrintsDiffer,
     /// Only floats differ, by at most this much, and rounding explains that.
     FloatsDiffer(f64),
     /// They differ in more, and rounding was shown to decide an integer, a comparison or an overflow.

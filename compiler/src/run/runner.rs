@@ -140,7 +140,15 @@ impl<'a> Runner<'a> {
                 let has_changed_signs = signs(&nudged) != signs(&ended);
                 Ok::<_, RunError>((nudged.outcome, has_changed_signs))
             };
-            run.fidelity = Some(Fidelity::of(&ended.outcome, &run.deciding().outcome, class, run_nudged)?);
+            let fidelity = Fidelity::of(&ended.outcome, &run.deciding().outcome, class, run_nudged)?;
+            // A GPU does not hand back what it prints.
+            let has_lines = ended.outcome.is_ok() && (run.interpreted.is_some() || run.simulation.is_some());
+            let prints_differ = has_lines && ended.printed != run.deciding().printed;
+            run.fidelity = Some(match fidelity {
+                Fidelity::Same if prints_differ && class == Determinism::Deterministic => Fidelity::Differs,
+                Fidelity::Same if prints_differ => Fidelity::PrintsDiffer,
+                _ => fidelity,
+            });
         }
         run.source = Some(ended);
         Ok(run)

@@ -351,7 +351,8 @@ pub fn shuffle(judge: &mut Judge<'_>, term: &Term) -> Judged {
     let operands = after_mask(judge, term)?;
     let value = &operands[0];
     if value.ty.scalar().is_none() {
-        return Err(expected("a scalar", &value.ty, value.span).advise("shuffle each part on its own"));
+        return Err(expected("a scalar", &value.ty, value.span)
+            .advise("a shuffle moves scalars, and tuples, structs and enums of them"));
     }
     judge.all_i32(&operands[1..])
 }

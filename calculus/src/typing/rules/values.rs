@@ -149,6 +149,12 @@ pub fn prim(_: &mut Judge<'_>, term: &Term) -> Judged {
     let failure = Diagnostic::new(Code::OperandType, message);
     let has_whole_literal = term.operands.iter().filter_map(Term::literal).any(|literal| literal.ty().is_integer());
     Err(match types().map(Type::scalar).collect::<Option<Vec<_>>>() {
+        None if matches!(op, Prim::Lt | Prim::Le | Prim::Gt | Prim::Ge) => {
+            failure.advise("it works on scalars; `precedes(a, b)` orders tuples, structs and enums")
+        }
+        None if matches!(op, Prim::Cast(_)) && types().any(is_enum) => {
+            failure.advise("give each variant its number in a `match`")
+        }
         None => failure.advise("it works on scalars: take the value apart, or use a comprehension"),
         Some(_) if *op == Prim::Cast(ScalarType::Bool) => failure.advise("compare with zero instead"),
         Some(scalars) if has_whole_literal && scalars.iter().any(|ty| ty.is_float()) => {
@@ -193,10 +199,15 @@ pub fn field(_: &mut Judge<'_>, term: &Term) -> Judged {
     field_type(&term.operands[0].ty, field).map(drop)
 }
 
+fn is_enum(ty: &Type) -> bool {
+    matches!(ty, Type::Struct(definition) if !definition.variants.is_empty())
+}
+
 pub fn field_type<'t>(of: &'t Type, field: &Field) -> Judged<&'t Type> {
     field.within(of).map(|(_, ty)| ty).ok_or_else(|| {
         let failure = Diagnostic::new(Code::FieldExists, format!("`{of}` has no field `{field}`"));
         match of {
+            _ if is_enum(of) => failure.advise("take an enum apart with `match`, `if let` or `let`"),
             Type::Struct(definition) => {
                 let names = definition.fields.iter().map(|(name, _)| format!("`{name}`"));
                 failure.advise(format!("its fields are {}", commas(names)))

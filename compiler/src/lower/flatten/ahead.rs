@@ -2,13 +2,13 @@
 //!
 //! A term of the body is *settled* if it uses nothing that an iteration changes, and no result of such a call. A call whose
 //! arguments are settled, and the conditions above it too, is made for all iterations by a comprehension before the loop.
-//! That repeats the settled `let`s and assertions before the call. The loop then reads the results. Each call is one that
+//! That repeats the settled `let`s, assertions and loops before the call. The loop then reads the results. Each call is one that
 //! the source makes, unless the source traps first, so only the order of two traps can differ.
 
 use std::collections::{BTreeSet, HashSet};
 
 use heddle_calculus::term::{Comprehension, Field, Form, Pattern, Slot, Term};
-use heddle_calculus::{Builtin, Item, Prim, Program, Scalar, Value, reachable};
+use heddle_calculus::{Builtin, Extents, Item, Prim, Program, Scalar, Type, Value, reachable};
 
 use super::value::Val;
 use super::variables::{assigned, free};
@@ -37,6 +37,28 @@ enum Step {
     Statement(Term),
     /// It found that the condition has this value.
     Test(Term, bool),
+    /// It is in an inner loop, with this counter and these bounds.
+    Loop(Slot, [Term; 2]),
+}
+
+fn has_unit_step(bounds_and_step: &[Term]) -> bool {
+    bounds_and_step[2].literal() == Some(Scalar::I32(1))
+}
+
+/// The number of a loop's iteration, from 0.
+fn iteration(counter: Slot, from: Term) -> Term {
+    Term::new(from.span, Form::Prim(Prim::Sub), vec![Term::new(from.span, Form::Var(counter), Vec::new()), from])
+}
+
+/// `[element for counter in from..to]`
+fn for_each(counter: Slot, bounds: [Term; 2], element: Term) -> Term {
+    let span = element.span;
+    let each = Comprehension { pattern: Pattern::Bind(counter), filter: None, element };
+    Term::new(
+        span,
+        Form::Comprehension(each.into()),
+        vec![Term::new(span, Form::Builtin(Builtin::Range), bounds.into())],
+    )
 }
 
 struct Search<'f> {
@@ -47,6 +69,7 @@ struct Search<'f> {
     results: Slot,
     iteration: Term,
     /// For each call that was found, a term that gives an array of its result, or an empty one if it is not reached.
+    /// Each inner loop adds an array around that.
     calls: Vec<Term>,
 }
 
@@ -71,7 +94,7 @@ impl Search<'_> {
             heddle_calculus::deeper(|| term.operands.iter_mut().for_each(|operand| self.visit(operand)));
         }
         self.path.truncate(steps);
-        let is_settled = term.operands.first().is_some_and(|operand| self.is_settled(operand));
+        let is_settled = term.operands.iter().all(|operand| self.is_settled(operand));
         match &mut term.form {
             Form::Let { mutable: false, .. } | Form::Assert if is_settled => {
                 self.path.push(Step::Statement(term.clone()))
@@ -84,23 +107,37 @@ impl Search<'_> {
                     self.path.truncate(steps);
                 }
             }
+            Form::For { counter, body, .. } if is_settled && has_unit_step(&term.operands) => {
+                self.path.push(Step::Loop(*counter, [0, 1].map(|end| term.operands[end].clone())));
+                self.visit(body);
+                self.path.truncate(steps);
+            }
             _ => {}
         }
     }
 
     /// Replaces a call by its result.
     fn take(&mut self, call: &mut Term) {
-        let (span, ty) = (call.span, call.ty.clone());
+        let (span, mut element) = (call.span, call.ty.clone());
         let new = |form, operands| Term::new(span, form, operands);
         let own = new(Form::Index, vec![new(Form::Var(self.results), Vec::new()), self.iteration.clone()]);
-        let own = new(Form::Field(Field::Position(self.calls.len())), vec![own]);
+        let mut own = new(Form::Field(Field::Position(self.calls.len())), vec![own]);
+        for step in &self.path {
+            if let Step::Loop(counter, [from, _]) = step {
+                own = new(Form::Index, vec![own, iteration(*counter, from.clone())]);
+            }
+        }
         let call = std::mem::replace(call, new(Form::Index, vec![own, Term::value(span, 0)]));
-        let list = |items| new(Form::Array(ty.clone()), items);
-        let on_its_path = self.path.iter().rev().fold(list(vec![call]), |rest, step| match step {
+        let made = new(Form::Array(element.clone()), vec![call]);
+        let on_its_path = self.path.iter().rev().fold(made, |rest, step| match step {
             Step::Statement(statement) => new(Form::Seq, vec![statement.clone(), rest]),
             Step::Test(condition, truth) => {
-                let ways = if *truth { [rest, list(Vec::new())] } else { [list(Vec::new()), rest] };
-                new(Form::If(Box::new(ways)), vec![condition.clone()])
+                let none = new(Form::Array(element.clone()), Vec::new());
+                new(Form::If(Box::new(if *truth { [rest, none] } else { [none, rest] })), vec![condition.clone()])
+            }
+            Step::Loop(counter, bounds) => {
+                element = Type::Array(element.clone().into(), Extents::unknown(1));
+                for_each(*counter, bounds.clone(), rest)
             }
         });
         self.calls.push(on_its_path);
@@ -112,7 +149,7 @@ impl Flattener<'_> {
     pub(super) fn calls_ahead(&mut self, term: &Term, bounds: &[Val]) -> Flattened<Option<Term>> {
         let Form::For { counter, body, .. } = &term.form else { return Ok(None) };
         let is_exit = |inner: &Term| matches!(inner.form, Form::Break | Form::Continue | Form::Return);
-        let is_plain = term.operands[2].literal() == Some(Scalar::I32(1)) && !body.descendants().any(is_exit);
+        let is_plain = has_unit_step(&term.operands) && !body.descendants().any(is_exit);
         if !is_plain || !names_any(body, &self.recursions_on_trees) {
             return Ok(None);
         }
@@ -124,7 +161,7 @@ impl Flattener<'_> {
             unsettled: assigned(term).into_iter().chain([results]).collect(),
             path: Vec::new(),
             results,
-            iteration: new(Form::Prim(Prim::Sub), vec![var(*counter), var(from)]),
+            iteration: iteration(*counter, var(from)),
             calls: Vec::new(),
         };
         let mut rest = term.clone();
@@ -132,12 +169,10 @@ impl Flattener<'_> {
         if search.calls.is_empty() {
             return Ok(None);
         }
-        let each =
-            Comprehension { pattern: Pattern::Bind(*counter), filter: None, element: new(Form::Tuple, search.calls) };
-        let range = new(Form::Builtin(Builtin::Range), vec![var(from), var(to)]);
+        let calls = for_each(*counter, [var(from), var(to)], new(Form::Tuple, search.calls));
         self.set(from, &bounds[0]);
         self.set(to, &bounds[1]);
-        let all = self.term(&new(Form::Comprehension(each.into()), vec![range]))?;
+        let all = self.term(&calls)?;
         self.set(results, &all);
         Ok(Some(rest))
     }

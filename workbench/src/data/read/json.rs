@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use heddle_calculus::{ArrayBuilder, Payload, StructType, Type, Value, Variant};
+use heddle_calculus::{ArrayBuilder, Payload, StructType, Type, Value, Variant, deeper};
 
 use super::json_tokens::{Token, Tokens};
 use super::limits::COMPOUND_BYTES;
@@ -13,7 +13,8 @@ use super::text::{Text, loose};
 use super::{grid, number};
 use crate::data::error::{Fault, Result, count, refuse};
 
-const DEEPEST: usize = 127;
+/// About what the reader keeps for each list or object that is open.
+const LEVEL_BYTES: usize = 2048;
 
 pub fn read(text: Text, ty: &Type) -> Result<Value> {
     let mut tokens = Tokens::new(text);
@@ -62,10 +63,11 @@ impl Tokens<'_> {
 
     /// Reads each item of a list or an object that `close` ends, and gives their number.
     fn items(&mut self, close: u8, mut read_item: impl FnMut(&mut Self) -> Result<()>) -> Result<usize> {
-        if self.depth == DEEPEST {
-            refuse!("the JSON nests more than {DEEPEST} deep");
-        }
         self.depth += 1;
+        if self.depth > self.deepest {
+            self.deepest = self.depth;
+            self.text.room.take(LEVEL_BYTES)?;
+        }
         let mut length = 0;
         while self.advance()? != Token::Mark(close) {
             if length > 0 {
@@ -88,7 +90,9 @@ impl Tokens<'_> {
     /// Reads one list of an array that has these `extents` left, each of which the first list at its depth sets.
     fn axis(&mut self, element: &Type, extents: &mut [Option<usize>], elements: &mut ArrayBuilder) -> Result<()> {
         let Some((extent, inner)) = extents.split_first_mut() else {
-            return self.value(element).map(|value| elements.push(value));
+            // A type holds itself only through an array.
+            let value = if element.scalar().is_some() { self.value(element) } else { deeper(|| self.value(element)) };
+            return value.map(|value| elements.push(value));
         };
         if self.token != Token::Mark(b'[') {
             return Err(self.unexpected("a list for each dimension of the array"));

@@ -26,6 +26,8 @@ pub struct Tokens<'a> {
     column: usize,
     /// How many lists and objects are open.
     pub depth: usize,
+    /// The most that have been.
+    pub deepest: usize,
 }
 
 fn is_mark(byte: u8) -> bool {
@@ -55,7 +57,7 @@ fn measure(text: &str) -> Option<usize> {
 
 impl<'a> Tokens<'a> {
     pub fn new(text: Text<'a>) -> Self {
-        Self { text, token: Token::End, place: (1, 1), column: 0, depth: 0 }
+        Self { text, token: Token::End, place: (1, 1), column: 0, depth: 0, deepest: 0 }
     }
 
     pub fn advance(&mut self) -> Result<Token> {
