@@ -178,7 +178,7 @@ def launches(n: int) -> Job:
 
 
 def tasks(n: int, place: str) -> Job:
-    """Each round is a launch, an `after` and a copy, on its own cell, in the next of 64 streams. The host waits once."""
+    """Each round is a launch, an `after` and a copy, on its own cell, in the next of 64 streams. One wait ends it."""
     rounds = n // 3
     program = f"""kernel k(x: mut global [i32], one: global [i32]) threads(1) {{ x[block.x] += one[0]; }}
     fn main() -> i32 {{ let streams = [stream(0) for _ in 0..64];
