@@ -6,6 +6,7 @@
 //! This is a part of Heddle. Only what the crate `heddle` of the package `heddle-lang` re-exports is stable.
 
 mod arguments;
+mod bounds;
 mod codegen;
 mod deadlock;
 mod explain;
@@ -20,6 +21,7 @@ mod timeline;
 use heddle_calculus::{Settings, Target};
 use heddle_gpu_sim::Machine;
 
+pub use bounds::bounds;
 pub use codegen::{Compiled, compile};
 pub use deadlock::Deadlock;
 pub use lower::{Alternative, LowerOptions, Lowered, Reduction, Strategy, lower, reduction, strategy};

@@ -44,7 +44,7 @@ pub mod timetable;
 mod timing;
 mod watch;
 
-pub use cost::{Cost, Request};
+pub use cost::{Cost, Request, Requests};
 pub use counters::Counters;
 pub use fault::{Awaited, Cause, Fault, Flaw, Gap, Thread, Waiter};
 pub use ir::AccessKind;

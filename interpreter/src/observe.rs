@@ -53,6 +53,11 @@ pub struct Access<'a> {
 }
 
 impl Access<'_> {
+    /// Where it is in the source.
+    pub fn span(&self) -> heddle_calculus::Span {
+        self.term.span
+    }
+
     /// What of the cell one instruction moves with it on a GPU.
     #[doc(hidden)]
     pub fn piece(&self) -> Piece {

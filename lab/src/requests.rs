@@ -3,8 +3,8 @@
 //! The lanes of a warp that come to an access by the same calls and iterations make it together on a GPU, whatever
 //! order the interpreter took them in. So each such group is one request, which the machine's plain rules price.
 
-use heddle_calculus::{Scalar, Space};
-use heddle_gpu_sim::{Counters, Machine, Request, ir};
+use heddle_calculus::{Scalar, Space, Span};
+use heddle_gpu_sim::{Cost, Counters, Machine, Request, ir};
 use heddle_interpreter::{Access, AccessKind, Actor, PathEntry, ThreadId};
 use rustc_hash::FxHashMap;
 
@@ -15,10 +15,28 @@ type Key = (usize, u64, u32, Vec<PathEntry>, usize);
 
 struct Group<'m> {
     machine: &'m Machine,
+    span: Span,
     space: Space,
     kind: AccessKind,
     bytes: u32,
     addresses: Vec<Option<u64>>,
+}
+
+impl Group<'_> {
+    /// An update is priced as a store.
+    fn cost(&self) -> Cost {
+        let space = match self.space {
+            Space::Shared => ir::Space::Shared,
+            Space::Constant => ir::Space::Constant,
+            _ => ir::Space::Global,
+        };
+        self.machine.cost(&Request {
+            space,
+            writes: self.kind != AccessKind::Read,
+            bytes: self.bytes,
+            addresses: &self.addresses,
+        })
+    }
 }
 
 pub struct Requests<'m> {
@@ -46,7 +64,7 @@ impl<'m> Requests<'m> {
             return;
         }
         let (warp, kind, bytes) = (machine.warp, access.kind, piece.bytes.len() as u32);
-        let group = || Group { machine, space, kind, bytes, addresses: vec![None; warp as usize] };
+        let group = || Group { machine, span: access.span(), space, kind, bytes, addresses: vec![None; warp as usize] };
         let offset = access.offset * access.buffer.element.bytes() + piece.bytes.start;
         let address = (u64::from(access.buffer.id) << 32) + offset as u64;
         let path = access.path();
@@ -62,10 +80,15 @@ impl<'m> Requests<'m> {
         );
     }
 
+    /// The place and the passes of each request outside `local` memory.
+    pub fn passes(&self) -> impl Iterator<Item = (Span, u64)> {
+        self.groups.values().filter(|group| group.space != Space::Local).map(|group| (group.span, group.cost().passes))
+    }
+
     pub fn counters(&self) -> Counters {
         let mut counters = Counters::default();
-        for Group { machine, space, kind, bytes, addresses } in self.groups.values() {
-            let (requests, passes, space) = match (space, kind) {
+        for group @ Group { space, kind, addresses, .. } in self.groups.values() {
+            let (requests, passes) = match (space, kind) {
                 (Space::Local, AccessKind::Update) => {
                     counters.atomic_requests += 1;
                     continue;
@@ -78,23 +101,17 @@ impl<'m> Requests<'m> {
                     continue;
                 }
                 (Space::Global, AccessKind::Read) => {
-                    (&mut counters.global_load_requests, &mut counters.global_load_transactions, ir::Space::Global)
+                    (&mut counters.global_load_requests, &mut counters.global_load_transactions)
                 }
-                (Space::Global, _) => {
-                    (&mut counters.global_store_requests, &mut counters.global_store_transactions, ir::Space::Global)
-                }
+                (Space::Global, _) => (&mut counters.global_store_requests, &mut counters.global_store_transactions),
                 (Space::Shared, AccessKind::Read) => {
-                    (&mut counters.shared_load_requests, &mut counters.shared_load_wavefronts, ir::Space::Shared)
+                    (&mut counters.shared_load_requests, &mut counters.shared_load_wavefronts)
                 }
-                (Space::Shared, _) => {
-                    (&mut counters.shared_store_requests, &mut counters.shared_store_wavefronts, ir::Space::Shared)
-                }
-                (Space::Constant, _) => {
-                    (&mut counters.constant_load_requests, &mut counters.constant_load_wavefronts, ir::Space::Constant)
-                }
+                (Space::Shared, _) => (&mut counters.shared_store_requests, &mut counters.shared_store_wavefronts),
+                (Space::Constant, _) => (&mut counters.constant_load_requests, &mut counters.constant_load_wavefronts),
                 _ => continue,
             };
-            let cost = machine.cost(&Request { space, writes: *kind == AccessKind::Write, bytes: *bytes, addresses });
+            let cost = group.cost();
             *requests += 1;
             *passes += cost.passes;
             counters.bank_conflicts += cost.conflicts;

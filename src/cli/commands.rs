@@ -84,7 +84,7 @@ pub enum Command {
     /// Decide litmus tests by the axioms of a memory model, and by a model of progress
     #[command(after_help = LITMUS, arg = jobs(WORKERS))]
     Litmus(LitmusRequest),
-    /// Search random programs for a counterexample to the promises
+    /// Search random programs for a counterexample to the promises, or random inputs for one to your program
     #[command(after_help = "Example:\n  heddle falsify --without sync-uniform", arg = jobs(WORKERS))]
     Falsify {
         /// List the premises, variants and properties
@@ -93,6 +93,9 @@ pub enum Command {
         #[command(flatten)]
         request: FalsifyRequest,
     },
+    /// Bound what each access and branch of a kernel can cost, for all inputs and with no run
+    #[command(after_help = "Example:\n  heddle cost examples/transpose.hed --set PAD=0")]
+    Cost(LowerRequest),
     /// Run a program with every combination of some arguments, settings and machines
     #[command(after_help = SWEEPS, arg = jobs(WORKERS))]
     Sweep(SweepRequest),

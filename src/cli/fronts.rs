@@ -24,6 +24,10 @@ pub fn answer(command: Command, jobs: Option<NonZeroUsize>, mut printer: Printer
         Command::Falsify { list: true, .. } => printer.reply(&Ok(Catalogue).into()),
         Command::Falsify { mut request, .. } => {
             request.environment = with_workers();
+            if request.own.file.is_some() {
+                let reply = workbench::falsify_file(&request, &Bar::default());
+                return printer.reply(&reply);
+            }
             let reply = workbench::falsify(&request, &Bar::default());
             printer.reply(&reply)
         }
@@ -87,6 +91,10 @@ pub fn answer(command: Command, jobs: Option<NonZeroUsize>, mut printer: Printer
         Command::Lower(mut request) => {
             request.environment = environment();
             printer.reply(&workbench::lower(&request))
+        }
+        Command::Cost(mut request) => {
+            request.environment = environment();
+            printer.reply(&workbench::cost(&request))
         }
         Command::Compile(mut request) => {
             request.source.environment = environment();

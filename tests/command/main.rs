@@ -3,6 +3,7 @@
 //! `cargo insta review` blesses a changed snapshot. Read it first: each shows its program beside the output.
 
 mod blame;
+mod bounds;
 mod browser;
 mod diagnostics;
 mod habits;
@@ -18,6 +19,7 @@ mod litmus;
 mod machines;
 mod outputs;
 mod overlap;
+mod own_programs;
 mod printing;
 mod ptx;
 mod races;

@@ -3,13 +3,16 @@
 pub use heddle_compiler::WarpId;
 pub use heddle_lab::Shard;
 
+pub use crate::bounds::{CostOfAccess, CostOfBranch, CostOfKernel, CostResult, CostlyRequest, InKernel, cost};
 pub use crate::check::{Accepted, CheckRequest, CheckResult, Evidence, FileVerdict, check};
 pub use crate::compile::{CompileRequest, Listing, LowerRequest, Stage, compile, lower};
 pub use crate::costs::{Costs, LineCosts};
 pub use crate::environment::Environment;
 pub use crate::explore::{ExploreRequest, ExploreResult, Outcomes, explore};
 pub use crate::failure::{ErrorDetails, Failure, Label, Place, Status};
-pub use crate::falsify::{Catalogue, FalsifyRequest, FalsifyResult, falsify};
+pub use crate::falsify::{
+    Catalogue, FailingInput, FalsifyFileResult, FalsifyRequest, FalsifyResult, OwnProgram, falsify, falsify_file,
+};
 pub use crate::litmus::{Decided, LitmusFile, LitmusRequest, LitmusResult, litmus};
 pub use crate::load::is_kernel_file;
 pub use crate::nested::{Choice, Nested, Survey, Warning};

@@ -16,7 +16,7 @@ use crate::nested::shown_place;
 use crate::reply::Reply;
 use crate::request::Reading;
 
-/// What [`lower`] takes.
+/// What [`lower`] and [`cost`](crate::api::cost) take.
 #[derive(Clone, Debug, Default, Args)]
 pub struct LowerRequest {
     /// The program.

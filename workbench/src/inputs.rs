@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use heddle_calculus::{Checked, Type, Value};
+use heddle_calculus::{Checked, Function, Type, Value};
 use heddle_compiler::RunError;
 use heddle_compiler::residency;
 use heddle_interpreter::State;
@@ -37,6 +37,13 @@ impl Running {
         let mut ledger = self.start.ledger(unit)?;
         ledger.reads(self.schedule.strip_prefix('@'))?;
         outputs.into_iter().try_for_each(|path| ledger.writes(path))
+    }
+}
+
+fn takes(main: &Function) -> String {
+    match main.params().map(|(name, ty)| format!("`{name}: {ty}`")).collect::<Vec<_>>() {
+        params if params.is_empty() => "`main` takes none".to_owned(),
+        params => format!("`main` takes {}", params.join(", ")),
     }
 }
 
@@ -78,27 +85,38 @@ impl Starting {
     /// The arguments of `main`, in its order. Every name is checked before any file is read.
     pub(crate) fn arguments(&self, unit: &Unit) -> Result<Vec<Value>, Failure> {
         let main = unit.main()?;
-        let bad = |message: String| Failure::bad_input("argument", message);
-        let takes = match main.params().map(|(name, ty)| format!("`{name}: {ty}`")).collect::<Vec<_>>() {
-            params if params.is_empty() => "`main` takes none".to_owned(),
-            params => format!("`main` takes {}", params.join(", ")),
-        };
+        self.check_names(main)?;
+        if let Some((name, _)) = main.params().find(|(name, _)| self.text_of(name).is_none()) {
+            let advice = format!("Give `--arg {name}=VALUE` or `--arg {name}=@FILE`");
+            return Err(Failure::bad_input("argument", format!("`{name}` has no value; {}. {advice}", takes(main))));
+        }
+        Ok(self.given_arguments(unit)?.into_iter().flatten().collect())
+    }
+
+    /// Likewise, where some may be left out.
+    pub(crate) fn given_arguments(&self, unit: &Unit) -> Result<Vec<Option<Value>>, Failure> {
+        let main = unit.main()?;
+        self.check_names(main)?;
+        main.params()
+            .map(|(name, ty)| self.text_of(name).map(|text| self.argument(name, text, ty)).transpose())
+            .collect()
+    }
+
+    fn text_of(&self, name: &str) -> Option<&str> {
+        self.arguments.iter().find(|(given, _)| given == name).map(|(_, text)| text.as_str())
+    }
+
+    fn check_names(&self, main: &Function) -> Result<(), Failure> {
+        let bad = |message: String| Err(Failure::bad_input("argument", message));
         for (position, (name, _)) in self.arguments.iter().enumerate() {
             if main.params().all(|(param, _)| param != name) {
-                return Err(bad(format!("there is no parameter `{name}`; {takes}")));
+                return bad(format!("there is no parameter `{name}`; {}", takes(main)));
             }
             if self.arguments[..position].iter().any(|(earlier, _)| earlier == name) {
-                return Err(bad(format!("`--arg {name}` is given twice")));
+                return bad(format!("`--arg {name}` is given twice"));
             }
         }
-        let given = main.params().map(|(name, ty)| match self.arguments.iter().find(|(given, _)| given == name) {
-            Some((_, text)) => Ok((name, text, ty)),
-            None => {
-                Err(bad(format!("`{name}` has no value; {takes}. Give `--arg {name}=VALUE` or `--arg {name}=@FILE`")))
-            }
-        });
-        let given = given.collect::<Result<Vec<_>, _>>()?;
-        given.into_iter().map(|(name, text, ty)| self.argument(name, text, ty)).collect()
+        Ok(())
     }
 
     fn argument(&self, name: &str, text: &str, ty: &Type) -> Result<Value, Failure> {

@@ -9,6 +9,7 @@
 pub mod api;
 pub mod data;
 
+mod bounds;
 mod chart;
 mod check;
 mod compile;

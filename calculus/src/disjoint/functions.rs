@@ -79,6 +79,12 @@ impl Terms {
             (Function::Quotient, &[a, b]) if self.range(a).at_least(0) && self.range(b).at_least(1) => {
                 self.apply(Function::Floor, &[a, b])
             }
+            (Function::Floor | Function::Modulo, &[a, b])
+                if self.takes_multiples_out
+                    && let Some(simpler) = self.with_multiples_out(function, a, b) =>
+            {
+                simpler
+            }
             (Function::Modulo, &[a, b])
                 if self.range(a).floored(self.range(b)).ends().is_some_and(|(low, high)| low == high) =>
             {

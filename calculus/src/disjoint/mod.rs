@@ -18,6 +18,7 @@ mod range;
 mod rewrite;
 mod samples;
 mod search;
+mod shapes;
 mod smt;
 mod terms;
 #[cfg(test)]
@@ -28,6 +29,7 @@ pub use formulas::Formula;
 pub use functions::Function;
 pub use range::Range;
 pub use rewrite::{Substitution, Valuation};
+pub use shapes::Pivots;
 pub use smt::SMT_PRELUDE;
 pub use terms::{Atom, Node, Term, Terms};
 

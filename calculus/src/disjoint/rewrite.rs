@@ -74,6 +74,11 @@ impl Substitution {
         *self = Self { given, ..Self::default() };
     }
 
+    /// Likewise, for an atom that nothing so far has held.
+    pub(super) fn add(&mut self, atom: Atom, value: Term) {
+        self.given.insert(atom, value);
+    }
+
     fn atom(&mut self, terms: &mut Terms, atom: Atom) -> Term {
         if let Some(&known) = self.given.get(&atom).or(self.atoms.get(&atom)) {
             return known;
@@ -147,6 +152,22 @@ pub struct Valuation {
 }
 
 impl Valuation {
+    /// Values for the symbols and the unknowns among these atoms, of which each is after those inside it. `draw` takes
+    /// one, the number that it was declared under, and the values of its arguments.
+    pub fn drawn(terms: &Terms, atoms: &[Atom], mut draw: impl FnMut(Atom, usize, &[i128]) -> i128) -> Self {
+        let mut valuation = Self::default();
+        for &atom in atoms {
+            let (declared, arguments) = match terms.node(atom) {
+                Node::Symbol { declared, .. } => (*declared, &[][..]),
+                Node::Apply(Function::Unknown(declared), arguments) => (*declared, &arguments[..]),
+                _ => continue,
+            };
+            let values = Vec::from_iter(arguments.iter().map(|&it| valuation.term(terms, it).unwrap_or(0)));
+            valuation.given.insert(atom, draw(atom, declared, &values));
+        }
+        valuation
+    }
+
     pub(super) fn set(&mut self, atom: Atom, value: Option<i128>) {
         _ = match value {
             Some(value) => self.given.insert(atom, value),

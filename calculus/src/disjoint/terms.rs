@@ -58,6 +58,8 @@ pub struct Terms {
     pub(super) inequalities: FxHashMap<Term, Formula>,
     /// The sums that have been multiplied by something other than a constant. They suggest how to factor a product.
     pub(super) multipliers: Table<Term, ()>,
+    /// Whether a quotient by a constant is [taken apart](Self::with_multiples_out) as it is built.
+    pub takes_multiples_out: bool,
     /// How many parts have been built or walked over since this was last taken.
     work: Cell<usize>,
     /// An empty list, kept so that building a polynomial need not allocate.
@@ -79,6 +81,7 @@ impl Terms {
             formulas: [Shape::All(Rc::default()), Shape::Any(Rc::default())].into_iter().map(|it| (it, None)).collect(),
             inequalities: FxHashMap::default(),
             multipliers: Table::default(),
+            takes_multiples_out: false,
             work: Cell::new(0),
             spare: Vec::new(),
         };
@@ -137,6 +140,10 @@ impl Terms {
 
     pub fn range(&self, term: Term) -> Range {
         self.polynomials[term.0 as usize]
+    }
+
+    pub fn range_of_atom(&self, atom: Atom) -> Range {
+        self.atoms[atom.0 as usize]
     }
 
     pub fn as_constant(&self, term: Term) -> Option<i128> {

@@ -16,7 +16,7 @@ const MODULES: &[(&str, &str)] = modules! {
 
 /// The module that needs no `use`, and the names that it is there for.
 const PRELUDE: (&str, &str) = ("std/prelude", include_str!("../../std/prelude.hed"));
-pub const PRELUDE_NAMES: [&str; 3] = ["sort", "sort_by", "precedes"];
+pub const PRELUDE_NAMES: [&str; 4] = ["assume", "sort", "sort_by", "precedes"];
 
 /// Whether a `use` of this path may mean the standard library.
 pub fn may_hold(path: &str) -> bool {

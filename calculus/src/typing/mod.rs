@@ -13,6 +13,7 @@ mod running;
 
 pub use derivation::Derivation;
 pub use determinism::Determinism;
+pub use races::costs;
 pub use running::StateTyping;
 
 use crate::disjoint::SMT_PRELUDE;

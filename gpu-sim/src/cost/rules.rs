@@ -55,10 +55,10 @@ impl AddAssign for Cost {
 
 type Lanes<'a> = &'a [Option<u64>];
 
-const HALF_WARP: usize = 16;
+pub const HALF_WARP: usize = 16;
 pub const SECTOR: u64 = 32;
 pub const LINE: u64 = 128;
-const WORD: u64 = 4;
+pub const WORD: u64 = 4;
 
 fn total(costs: impl Iterator<Item = Cost>) -> Cost {
     let mut sum = Cost::default();

@@ -45,7 +45,7 @@ fn after_a_failure() {
         ("let own = alloc local [i32; 1]; own[0];", "", "uninitialised"),
         ("let tile = alloc shared [i32; 1]; tile[0] = 1;", "", "race"),
         ("if lane == 0 { sync; }", "", "divergent-sync"),
-        ("shuffle((1, 2), 0);", "", "type"),
+        ("shuffle(|x: i32| x, 0);", "", "type"),
     ];
     for (device, host, kind) in cases {
         let program =

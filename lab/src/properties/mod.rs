@@ -1,5 +1,6 @@
 //! What should hold of every program: the promises of the language, and a few of the implementation.
 
+mod bounds;
 mod causality;
 mod cost;
 mod exploration;
@@ -184,6 +185,7 @@ pub const PROPERTIES: &[&dyn Property] = &[
     &even_if_rejected(of_heddle("generator", 1, tools::generator, "the checker accepts what is made to be well-typed")),
     &of_heddle(LOANS, 1, loans::test, "whether a loan is broken does not depend on the schedule"),
     &of_any_semantics("locality", 1, locality::test, "promise 2: a thread touches no other device's memory"),
+    &of_heddle("bounds", 32, bounds::test, "no request costs more than `heddle cost` says"),
 ];
 
 fn describe(outcome: &Outcome) -> String {

@@ -153,7 +153,12 @@ impl<'k> Run<'_, 'k> {
                 let holds = self.truth(*operand);
                 self.assume(holds);
             }
-            Op::If { condition, then, otherwise } => self.branch(*condition, then, otherwise),
+            Op::If { condition, then, otherwise } => {
+                if self.prover.relevance.is_for_costs {
+                    self.note_branch(stmt, *condition);
+                }
+                self.branch(*condition, then, otherwise);
+            }
             Op::Loop(body) => {
                 self.loops_entered += 1;
                 self.repeat(stmt, body);
@@ -221,6 +226,9 @@ impl<'k> Run<'_, 'k> {
 
     /// An access outside its buffer traps before it can race.
     fn touch(&mut self, stmt: &'k Stmt, cell: &Cell) {
+        if self.prover.relevance.is_for_costs {
+            return self.note_request(stmt, cell);
+        }
         let kind = Kind::of(&stmt.op);
         let (chosen, indices) = (self.operand(cell.buffer), self.operands(&cell.indices));
         let (kernel, relevance) = (self.prover.subject.kernel, self.prover.relevance);

@@ -9,6 +9,7 @@
 //! levels say about uniformity holds. For the same reason each buffer is proved alone.
 
 mod advice;
+pub mod costs;
 mod effects;
 mod explain;
 mod kind;
@@ -67,7 +68,21 @@ enum Topic {
     Invariant,
 }
 
-impl Prover<'_> {
+impl<'k> Prover<'k> {
+    fn new(subject: &'k Subject<'k>, relevance: &'k Relevance<'k>) -> Self {
+        let mut terms = Terms::new();
+        let (symbols, budget) = (Symbols::new(subject, &mut terms), Budget(limits::RACE_STEPS));
+        Self {
+            subject,
+            relevance,
+            terms,
+            symbols,
+            budget,
+            unknowns_of: FxHashMap::default(),
+            asked: IndexMap::default(),
+        }
+    }
+
     fn keeps(&self, condition: Code) -> bool {
         self.subject.options.keeps(condition)
     }
@@ -120,17 +135,7 @@ pub fn check(
 ) -> Result<Option<(Derivation, String)>, Diagnostic> {
     let derive = subject.options.derive;
     let relevance = Relevance::new(subject.kernel, subject.options);
-    let mut terms = Terms::new();
-    let (symbols, budget) = (Symbols::new(subject, &mut terms), Budget(limits::RACE_STEPS));
-    let mut prover = Prover {
-        subject,
-        relevance: &relevance,
-        terms,
-        symbols,
-        budget,
-        unknowns_of: FxHashMap::default(),
-        asked: IndexMap::default(),
-    };
+    let mut prover = Prover::new(subject, &relevance);
     let (mut unproved, mut proved, mut rejection) = (relevance.watched.clone(), Vec::new(), None);
     for unrolling in ATTEMPTS {
         if unproved.is_empty() {

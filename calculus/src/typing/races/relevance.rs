@@ -25,6 +25,8 @@ pub struct LoopFacts {
 pub struct Relevance<'k> {
     /// The `mut` buffers that several threads see, and that have two kinds of access that conflict.
     pub watched: Vec<usize>,
+    /// Whether every access and branch matters, and is noted for its [costs](super::costs).
+    pub is_for_costs: bool,
     /// By buffer: whether the kernel may change it.
     pub is_changed: Vec<bool>,
     pub has_warp_barrier: bool,
@@ -56,9 +58,19 @@ fn watched(kernel: &Kernel) -> Vec<usize> {
 
 impl<'k> Relevance<'k> {
     pub fn new(kernel: &'k Kernel, options: &'k CheckOptions) -> Self {
+        Self::watching(kernel, options, watched(kernel), false)
+    }
+
+    pub fn for_costs(kernel: &'k Kernel, options: &'k CheckOptions) -> Self {
+        let buffers = (0..kernel.buffers.len()).filter(|&buffer| kernel.buffers[buffer].space != Space::Local);
+        Self::watching(kernel, options, buffers.collect(), true)
+    }
+
+    fn watching(kernel: &'k Kernel, options: &'k CheckOptions, watched: Vec<usize>, is_for_costs: bool) -> Self {
         let statements: Vec<_> = kernel.statements().collect();
         let mut relevance = Self {
-            watched: watched(kernel),
+            watched,
+            is_for_costs,
             is_changed: kernel.changed_buffers(),
             has_warp_barrier: false,
             may_wrap: false,
@@ -136,6 +148,7 @@ impl<'k> Relevance<'k> {
             match op {
                 Op::Exit(label) => exits.entry(*label).or_default().push(position),
                 Op::Assert(_) | Op::CheckStep(_) => pending.push(position),
+                Op::If { .. } if self.is_for_costs => pending.push(position),
                 _ if self.orders(op).is_some() => pending.push(position),
                 _ => pending.extend(op.cell().filter(|cell| is_watched(&cell.buffer)).map(|_| position)),
             }

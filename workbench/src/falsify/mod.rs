@@ -1,4 +1,8 @@
-//! Searches random programs for a counterexample to the promises.
+//! Searches random programs for a counterexample to the promises. [`own`] tests one program on random inputs.
+
+mod draw;
+mod own;
+mod shrink;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -17,7 +21,8 @@ use crate::progress::Progress;
 use crate::reply::{Reply, sorted};
 use crate::stored::Stored;
 use crate::text::{counted, grouped};
-use crate::values::{count, droppable, duration, premise, property, variants, warp};
+use crate::values::{binding, count, droppable, duration, premise, property, variants, warp};
+pub use own::{FailingInput, FalsifyFileResult, OwnProgram, falsify_file};
 
 const COLUMNS: usize = 3;
 
@@ -33,7 +38,7 @@ const REPORT: Stored = Stored {
 /// What [`falsify`] takes. If there is anything to `merge`, nothing runs.
 #[derive(Clone, Args, Default)]
 pub struct FalsifyRequest {
-    /// How many programs to run [default: 1e4, but 1e5 with --without, and no limit with --seconds]
+    /// How many programs to run [default: 1e4, but 1e5 with --without, 1e3 inputs with FILE, and no limit with --seconds]
     #[arg(long, value_name = "N", value_parser = count)]
     pub tests: Option<u64>,
     /// When to stop.
@@ -52,16 +57,19 @@ pub struct FalsifyRequest {
     #[arg(long, value_name = "NAME", default_value = "standard", value_parser = variants())]
     #[arg(action = ArgAction::Append, overrides_with = "variant")]
     pub variant: &'static dyn Variant,
-    /// Use one warp size [default: a mix, mostly of 2, 4 and 32]
-    #[arg(long = "set", value_name = "WARP=N", value_parser = warp)]
-    pub warp: Option<u32>,
+    /// WARP=N uses one size of warp, and not a mix. With FILE, it overrides any `const` or `type`.
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = binding)]
+    pub settings: Vec<(String, String)>,
     /// Run one of N equal parts of the tests; I counts from 0 or from 1.
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
     /// Merge the replies that shards gave with --json.
     #[arg(long, value_name = "FILE", num_args = 1..)]
-    #[arg(conflicts_with_all = ["tests", "time", "seed", "properties", "without", "variant", "warp", "shard"])]
+    #[arg(conflicts_with_all = ["tests", "time", "seed", "properties", "without", "variant", "settings", "shard"])]
     pub merge: Vec<PathBuf>,
+    /// A program to test instead, which is for [`falsify_file`].
+    #[command(flatten)]
+    pub own: OwnProgram,
     /// Where those are. A campaign uses all of rayon's current pool.
     #[arg(skip)]
     pub environment: Environment,
@@ -80,6 +88,9 @@ pub struct FalsifyResult {
 /// Runs a campaign, as `heddle falsify` does. A counterexample is a failure, and so is a campaign that shows nothing.
 pub fn falsify(request: &FalsifyRequest, progress: &dyn Progress) -> Reply<FalsifyResult> {
     Reply::gather(|found| {
+        if request.own.file.is_some() {
+            return Err(Failure::bad_input("usage", "a request that names a program is for `falsify_file`"));
+        }
         let report = match request.merge.split_first() {
             Some((first, others)) => merged(first, others, &request.environment)?,
             None => search(request, progress)?,
@@ -117,7 +128,10 @@ fn search(request: &FalsifyRequest, progress: &dyn Progress) -> Result<Report, F
     };
     campaign.seed = request.seed;
     campaign.time = request.time;
-    campaign.warp = request.warp;
+    for (name, value) in &request.settings {
+        let bad = |cause| Failure::bad_input("usage", format!("--set {name}={value}: {cause}"));
+        campaign.warp = Some(warp(&format!("{name}={value}")).map_err(bad)?);
+    }
     campaign.without = request.without.clone();
     campaign.variant = request.variant;
     campaign.shard = request.shard.unwrap_or(Shard::WHOLE);
