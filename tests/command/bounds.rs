@@ -28,7 +28,7 @@ fn nine_in_ten_bounds_of_the_textbook_kernels_have_a_witness() {
 #[test]
 fn the_kernels_of_a_block_and_of_the_library_are_listed() {
     let folder =
-        Folder::with("use \"std/buffer\";\nfn main(n: i32) -> i32 { on device { sum(0..n) } + len(filled(n, 1)) }");
+        Folder::with("use \"std/buffer\";\nfn main(n: i32) -> i32 { len(filled(n, 1)) + on device { sum(0..n) } }");
     let reply = folder.json("cost main.hed", 0);
     let names = Vec::from_iter(reply["kernels"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap()));
     assert!(names.contains(&"buffer_fill_i32") && names.iter().any(|name| name.starts_with("sum")), "{names:?}");

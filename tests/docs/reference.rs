@@ -51,12 +51,15 @@ fn options(help: &Help) -> Result<(), Failed> {
     let mut missing = Vec::new();
     for command in help.commands() {
         let own = match command {
-            "explore" | "falsify" => "lab",
-            "sim" => "ptx",
-            "study" => "studies",
-            _ => command,
+            "explore" => ["lab"; 2],
+            "falsify" => ["lab", "testing"],
+            "sim" => ["ptx"; 2],
+            "study" => ["studies"; 2],
+            _ => [command; 2],
         };
-        let read = pages.iter().filter(|page| [own, "command"].iter().any(|it| page.name == format!("docs/{it}.md")));
+        let read = pages
+            .iter()
+            .filter(|page| [own[0], own[1], "command"].iter().any(|it| page.name == format!("docs/{it}.md")));
         let words: Vec<_> = read.flat_map(|page| &page.spans).flat_map(|(_, code)| code.split(' ')).collect();
         missing.extend(help.options(command).filter(|it| !words.contains(it)).map(|it| format!("{command} {it}")));
     }

@@ -104,7 +104,14 @@ impl Folder {
         if !ends_as_expected {
             return Err(format!("`{line}` exits with {code}:\n{printed}").into());
         }
-        if line.starts_with("heddle falsify") && code == WENT_WRONG {
+        if printed.starts_with("a counterexample") {
+            for replay in printed.lines().filter(|line| line.starts_with("heddle run")) {
+                let (code, replayed) = self.run(replay)?;
+                if code != 0 && !replayed.contains("trap[") {
+                    return Err(format!("`{replay}` exits with {code}:\n{replayed}").into());
+                }
+            }
+        } else if line.starts_with("heddle falsify") && code == WENT_WRONG {
             let (counterexample, _) = printed.split_once("\nerror: ").ok_or("no counterexample was printed")?;
             crate::expectations::run_case(&self.write("counterexample.hed", counterexample)?)?;
         }

@@ -9,7 +9,7 @@ const OUTSIDE_THE_CORE: &str = "
     T-Array T-Comprehension T-Builtin T-Fold T-Resume T-OnDevice
     E-Lambda E-Call E-Tuple E-Struct E-Field
     E-Array E-Index E-Comprehension E-Collect E-Builtin E-Fold E-FoldNext E-OnDevice
-    E-Promise E-Masked T-Print E-Print";
+    E-Promise E-Masked U-Masked T-Print E-Print";
 
 #[test]
 fn the_model_names_each_rule_of_the_core() {

@@ -55,10 +55,15 @@ impl Elaborator<'_> {
         }
     }
 
+    /// Whether no item hides an operation that is there for the library. A saved session can have copies of its users.
+    fn is_intrinsic(&self, path: &Path) -> bool {
+        self.context.is_library || !self.defines(&path.name.text)
+    }
+
     /// The library's `has_a_bit_set::<T>(value)` of a variable: whether it differs from a new cell.
     pub(super) fn any_bit(&mut self, span: Span, path: &Path, arguments: &[Expr]) -> Elaborated<Option<Term>> {
         let (true, "has_a_bit_set", [ty], [value]) =
-            (self.context.is_library, &*path.name.text, &path.arguments[..], arguments)
+            (self.is_intrinsic(path), &*path.name.text, &path.arguments[..], arguments)
         else {
             return Ok(None);
         };
@@ -74,7 +79,7 @@ impl Elaborator<'_> {
     /// The prelude's `by_first_difference::<T>(a, b)` of two variables, which no program could write for every `T`.
     pub(super) fn first_difference(&mut self, span: Span, path: &Path, sides: &[Expr]) -> Elaborated<Option<Term>> {
         let (true, "by_first_difference", [ty], [a, b]) =
-            (self.context.is_library, &*path.name.text, &path.arguments[..], sides)
+            (self.is_intrinsic(path), &*path.name.text, &path.arguments[..], sides)
         else {
             return Ok(None);
         };
