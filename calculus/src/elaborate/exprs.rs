@@ -39,6 +39,7 @@ impl Elaborator<'_> {
         let (form, operands) = match &expr.kind {
             ExprKind::Number(number) => (Form::Number(*number), Vec::new()),
             ExprKind::Bool(truth) => return Ok(Term::value(span, Scalar::Bool(*truth))),
+            ExprKind::Format(_) => return Err(super::print::stray_format(span)),
             ExprKind::Name(name) => return self.name(name),
             ExprKind::Path(path) => return self.path(span, path),
             ExprKind::Prim(op @ (Prim::Eq | Prim::Ne), operands) => {
@@ -92,6 +93,10 @@ impl Elaborator<'_> {
             ExprKind::Let { mutable, pattern, ty, value } => {
                 let (ty, value) = (ty.as_ref().map(|ty| self.ty(ty)).transpose()?, self.expr(value)?);
                 (Form::Let { mutable: *mutable, pattern: self.pattern(pattern, *mutable)?, ty }, vec![value])
+            }
+            ExprKind::If { condition, then, otherwise } if let Some(holds) = self.decided(condition) => {
+                let taken = if holds { Some(then) } else { otherwise.as_ref() };
+                return taken.map_or(Ok(Term::value(span, Value::Unit)), |it| self.branch(it, None));
             }
             ExprKind::If { condition, then, otherwise } => {
                 let (condition, then) = (self.expr(condition)?, self.branch(then, None)?);

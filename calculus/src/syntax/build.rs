@@ -106,13 +106,21 @@ impl Builder {
             _ => {
                 let path = the(&pair, Rule::string);
                 let name = Name { text: path.as_str().trim_matches('"').to_owned(), span: self.span(&path) };
-                return Ok(Item { span, name, parameters: Vec::new(), alignment: None, kind: ItemKind::Use });
+                return Ok(Item {
+                    span,
+                    name,
+                    parameters: Vec::new(),
+                    alignment: None,
+                    kind: ItemKind::Use,
+                    is_library: false,
+                });
             }
         };
         let parameters =
             all(&pair, Rule::parameters).flat_map(|list| all(&list, Rule::name)).map(|name| self.name(&name));
         let alignment = self.alignment(&pair)?;
-        Ok(Item { span, name: self.name(&the(&pair, Rule::name)), parameters: parameters.collect(), alignment, kind })
+        let name = self.name(&the(&pair, Rule::name));
+        Ok(Item { span, name, parameters: parameters.collect(), alignment, kind, is_library: false })
     }
 
     /// The greatest that an item asks for. `C` asks for nothing, since that is the only layout.
@@ -270,6 +278,10 @@ impl Builder {
                 let error = Diagnostic::new(Code::Grammar, "this is not a number").at(self.span(pair));
                 error.advise(number::advice(pair.as_str()))
             })?),
+            Rule::format => {
+                let quoted = pair.as_str();
+                ExprKind::Format(Name { text: quoted[1..quoted.len() - 1].to_owned(), span: self.span(pair) })
+            }
             Rule::boolean => ExprKind::Bool(pair.as_str() == "true"),
             Rule::name => ExprKind::Name(self.name(pair)),
             Rule::path => ExprKind::Path(Box::new(self.path(pair)?)),

@@ -43,6 +43,7 @@ mod types;
 use std::sync::Arc;
 
 pub use arguments::{Argument, Call};
+pub(crate) use emit::fit_printf;
 pub use emit::{Emitted, Room, emit};
 pub use heddle_gpu_sim::Bytes;
 use heddle_gpu_sim::{Machine, MemoryError};
@@ -130,6 +131,12 @@ impl Module {
     /// What the kernel with exactly this name takes, if there is one.
     pub fn signature(&self, name: &str) -> Result<Option<Signature>, Error> {
         Signature::of(&self.0, name)
+    }
+
+    /// The C++ type of each parameter of a kernel, as in `float const*`, if its mangled name tells them.
+    pub fn parameter_types(&self, kernel: Option<&str>) -> Option<Vec<String>> {
+        let function = &self.0.functions[symbols::find_kernel(&self.0, kernel).ok()?];
+        Some(symbols::parameter_types(&function.name)).filter(|types| types.len() == function.parameters.len())
     }
 
     /// A copy for one device, whose variables are as they start.

@@ -6,6 +6,7 @@ use crate::cost::LINE;
 use crate::ir::addresses::{self, Owner};
 use crate::ir::{self, Kernel, Mode, Record, Space, Verb};
 use crate::launch::Given;
+use crate::memory::Genuine;
 use crate::timing::Name;
 use crate::{DeviceMemory, L2Cache, Memory, View};
 
@@ -29,6 +30,8 @@ pub struct Region {
     pub l2_line: u32,
     pub is_checked: bool,
     pub traps_unwritten: bool,
+    /// There if it does so in global memory.
+    pub genuine: Option<Genuine>,
     /// Whether a store may write a part of one of its words.
     pub has_fragments: bool,
     name: Name,
@@ -74,6 +77,8 @@ pub struct Layout {
     allocations: Vec<u64>,
     /// The start and the region of each that has an address of the host's, in order.
     relocated: Vec<(u64, usize)>,
+    /// How many there have ever been.
+    allocated: u64,
     /// The size of all the regions.
     pub lines: u64,
     /// The lanes of a block, with the idle ones of a last, partial warp.
@@ -92,7 +97,8 @@ impl Layout {
         memory: Option<&'m mut DeviceMemory>,
         sanitizes: bool,
     ) -> (Self, Lent<'m>) {
-        let mut layout = Self { regions: Vec::new(), allocations: Vec::new(), relocated: Vec::new(), lines: 0, lanes };
+        let allocated = memory.as_ref().map_or(0, |memory| memory.allocated);
+        let mut layout = Self { regions: Vec::new(), allocations: Vec::new(), relocated: Vec::new(), allocated, lines: 0, lanes };
         let relocated = memory.as_ref().map(|memory| memory.relocated.clone()).unwrap_or_default();
         let mut lent = Vec::new();
         let accesses = kernel.ops().filter_map(ir::Op::access);
@@ -118,6 +124,7 @@ impl Layout {
             l2_line: 0,
             is_checked: sanitizes && matches!(space, Space::Global | Space::Shared),
             traps_unwritten: sanitizes && matches!(space, Space::Shared | Space::Local),
+            genuine: None,
             has_fragments: has_fragments(position, space),
             name,
         };
@@ -139,6 +146,8 @@ impl Layout {
             region.view = view;
             region.bytes = bytes.saturating_sub(buffer.padding.into());
             region.start = region.is_scratch().then(|| addresses::of_buffer(position));
+            region.is_checked &= !buffer.is_reserved;
+            region.traps_unwritten &= !buffer.is_reserved;
             region.is_checked |= buffer.mode == Mode::Checked && buffer.space != Space::Local;
             region.traps_unwritten |= buffer.traps_unwritten && region.is_scratch();
             layout.regions.push(region);
@@ -148,7 +157,8 @@ impl Layout {
             let start = addresses::of_allocation(number, allocation.space);
             let bytes = allocation.contents.len() as u32;
             let region = region(lent.len(), allocation.space, Name::Allocated(start), [bytes, 1, 1], bytes.into());
-            layout.regions.push(Region { start: Some(start), ..region });
+            let genuine = allocation.genuine.as_ref().filter(|_| sanitizes).map(Genuine::share);
+            layout.regions.push(Region { start: Some(start), traps_unwritten: genuine.is_some(), genuine, ..region });
             layout.allocations.push(number);
             let words = &mut allocation.contents.words;
             lent.push(Some(if allocation.space == Space::Global {
@@ -221,6 +231,12 @@ impl Layout {
         };
         let start = self.regions.get(position)?.start?;
         addresses::are_neighbours(start, address).then(|| (position, address.wrapping_sub(start) as i64))
+    }
+
+    /// Whether an address is in the range of an allocation that is no more.
+    pub fn is_freed(&self, address: u64) -> bool {
+        let Owner::Allocation(number) = addresses::owner(address) else { return false };
+        number < self.allocated && self.allocations.binary_search(&number).is_err()
     }
 
     /// The bytes of a block's shared and local memory.

@@ -1,6 +1,6 @@
 //! What an instruction does, and what it reads and writes.
 
-use super::{Access, Address, Alu, Base, Formula, Operand, Register, Shuffle, Space, Strength, Type, Vote};
+use super::{Access, Address, Alu, Base, Formula, Operand, Register, Shuffle, Space, Strength, Template, Type, Vote};
 
 /// What an instruction does.
 #[derive(Clone, Debug, PartialEq)]
@@ -66,6 +66,12 @@ pub enum Op {
     /// Takes what the last exchange or barrier left for each lane: its predicate to a `Pred`, its result to any other.
     Collect(Vec<Register>),
     ActiveMask(Register),
+    /// How many instructions the block has issued, as far as whole basic blocks go.
+    Clock(Register),
+    /// Closes a thread's group of [asynchronous](Access::is_asynchronous) stores.
+    CommitCopies,
+    /// Waits for all its groups but the last so many.
+    AwaitCopies(u32),
     /// Saves a value on the thread's own stack, across a recursive call.
     Push(Operand),
     Pop(Register),
@@ -74,6 +80,11 @@ pub enum Op {
         to: Register,
         format: Operand,
         arguments: Operand,
+    },
+    /// Prints a line for each lane.
+    Line {
+        template: Template,
+        values: Vec<Operand>,
     },
     /// A fault unless the predicate holds. Like every check, it is not counted as an instruction.
     Assert(Operand),
@@ -118,13 +129,17 @@ impl Op {
             | Self::Vote { to, .. }
             | Self::Print { to, .. }
             | Self::ActiveMask(to)
+            | Self::Clock(to)
             | Self::Pop(to) => std::slice::from_ref(to),
             Self::Access(access) => &access.targets,
             Self::Collect(targets) => targets,
             Self::Fence(_)
             | Self::WarpBarrier
             | Self::Iterate { .. }
+            | Self::CommitCopies
+            | Self::AwaitCopies(_)
             | Self::Push(_)
+            | Self::Line { .. }
             | Self::Assert(_)
             | Self::AssertPositive(_)
             | Self::Trap(_)
@@ -143,6 +158,7 @@ impl Op {
         match self {
             Self::Compute { operands, .. } | Self::Evaluate { operands, .. } => operands.clone(),
             Self::Access(access) => access.values.clone(),
+            Self::Line { values, .. } => values.clone(),
             Self::Shuffle { value, lane, mask, .. } => [*value, *lane].into_iter().chain(*mask).collect(),
             Self::Vote { value, mask, .. } => vec![*value, *mask],
             Self::Print { format, arguments, .. } => vec![*format, *arguments],
@@ -158,6 +174,9 @@ impl Op {
             | Self::Iterate { .. }
             | Self::Collect(_)
             | Self::ActiveMask(_)
+            | Self::Clock(_)
+            | Self::CommitCopies
+            | Self::AwaitCopies(_)
             | Self::Pop(_)
             | Self::Trap(None)
             | Self::TooDeep

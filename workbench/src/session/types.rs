@@ -41,6 +41,7 @@ fn effect_of_kernel(kernel: &Kernel) -> String {
             Op::Rmw { .. } => ((2, "updates"), None),
             Op::Barrier(scope) => ((3, "waits at"), Some(scope.keyword())),
             Op::Exchange { op, lanes, .. } => ((3, "waits at"), Some(op.name(*lanes))),
+            Op::Print { .. } => ((5, "uses"), Some("print")),
             Op::Fence(_) => ((4, "orders memory by"), Some("fence")),
             _ => continue,
         };
@@ -63,6 +64,7 @@ fn effect_of_code(program: &Program, checked: &Checked) -> String {
         (on_its_own && uses(&["T-Store", "T-Rmw"]), "writes a buffer"),
         (on_its_own && uses(&["T-Sync", "T-Shuffle", "T-Ballot"]), "waits for other threads"),
         (on_its_own && uses(&["T-Fence"]), "orders memory"),
+        (uses(&["T-Print"]), "prints"),
         (!on_its_own, &format!("launches {kernels} ({})", checked.determinism)),
         (has(|form| matches!(form, Form::CopyAsync)), "enqueues a copy"),
         (has(|form| matches!(form, Form::Stream(StreamOp::New))), "makes a stream"),
@@ -94,7 +96,10 @@ impl Session {
         } else if let Some(structure) = program.structs.iter().find(|structure| structure.name == name) {
             structure.definition()
         } else if let Some((_, span)) = self.context.definitions().find(|(defined, _)| *defined == name) {
-            self.sources.text(span.file)[span.range()].trim_end_matches(';').to_owned()
+            let text = self.sources.text(span.file)[span.range()].trim_end_matches(';');
+            let is_code = matches!(text.split_whitespace().next(), Some("fn" | "kernel"));
+            let head = text.split_once('{').filter(|_| is_code).map(|(head, _)| head);
+            head.map_or(text.to_owned(), |head| Vec::from_iter(head.split_whitespace()).join(" "))
         } else {
             format!("type {name}")
         }
