@@ -24,7 +24,7 @@ const PROGRAMS: &[File] = built_in!(
     "nested/components.hed" "nested/pagerank.hed" "nested/triangles.hed" "nested/kmeans.hed" "nested/barnes_hut.hed"
     "nested/kd_tree.hed" "nested/expressions.hed"
     "devices/pipeline.hed" "devices/stencil.hed" "devices/split.hed"
-    "cuda/transpose.cu"
+    "cuda/transpose.cu" "cuda/streams.cu"
     "litmus/message.litmus" "litmus/buffering.litmus" "litmus/narrow.litmus" "litmus/lock.litmus" "litmus/meet.txt"
 );
 const DATA: &[File] = built_in!("data/friends.mtx" "data/ragged.mtx");

@@ -7,7 +7,6 @@ use heddle_gpu_sim::{Issue, Machine, Waiting, Watcher, ir};
 
 /// A launch that is about to run.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Launching<'a> {
     /// How many launches came before it.
     pub number: usize,

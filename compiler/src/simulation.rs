@@ -159,6 +159,12 @@ impl ModelledSeconds {
         Self { kernels, launches, transfers, total: kernels + launches + transfers }
     }
 
+    /// With so many seconds of overlap taken off the total.
+    #[doc(hidden)]
+    pub fn less(self, overlapped: f64) -> Self {
+        Self { total: self.total - overlapped, ..self }
+    }
+
     /// What the total is less than the sum of its parts.
     pub fn overlapped(&self) -> f64 {
         self.kernels + self.launches + self.transfers - self.total
@@ -291,7 +297,7 @@ impl<'a> Simulation<'a> {
         let timetable = &self.timeline.as_ref()?.timetable;
         let in_turn =
             ModelledSeconds::on_devices(self.launches.iter(), timetable.devices(), timetable.transfer_seconds());
-        Some(ModelledSeconds { total: in_turn.total - timetable.overlapped_seconds(), ..in_turn })
+        Some(in_turn.less(timetable.overlapped_seconds()))
     }
 
     /// When each task ran, if that was asked for, there is a model, and the tasks were not too many.

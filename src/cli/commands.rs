@@ -7,11 +7,12 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, Args, Parser, Subcommand};
 use heddle::examples::ExamplesRequest;
 use heddle::workbench::{
-    CheckRequest, CompileRequest, Evidence, ExploreRequest, FalsifyRequest, LitmusRequest, LowerRequest,
-    MachinesRequest, ReportRequest, RulesRequest, RunRequest, StudyRequest, SweepRequest, TraceRequest, is_kernel_file,
-    values,
+    CheckRequest, CompileRequest, Evidence, ExecReportRequest, ExecRequest, ExploreRequest, FalsifyRequest,
+    LitmusRequest, LowerRequest, MachinesRequest, ReportRequest, RulesRequest, RunRequest, StudyRequest, SweepRequest,
+    TraceRequest, is_cuda_program, is_kernel_file, values,
 };
 
+use crate::exec::Sanitized;
 use crate::sim::KernelReportOptions;
 
 const FIRST_STEPS: &str = "\
@@ -32,7 +33,7 @@ Examples:
     --machine g80,h100,sms=8 --out spmv.svg";
 
 const REPORTS: &str = "Example:\n  heddle report examples/transpose.hed --arg h=64 --arg w=64 --set PAD=0 --out transpose.html\n\n\
-     A FILE of PTX or CUDA takes the options of `heddle sim` instead.";
+     A CUDA program takes the options of `heddle exec` instead, and one launch those of `heddle sim`.";
 
 const LITMUS: &str = "\
 Examples:
@@ -110,6 +111,11 @@ pub enum Command {
     /// Simulate one launch of a kernel in PTX or CUDA, and show its costs
     #[command(after_help = crate::sim::EXAMPLE)]
     Sim(crate::sim::SimOptions),
+    #[command(skip)]
+    ExecReport(Sanitized<ExecReportRequest>),
+    /// Run a whole CUDA program with its kernels on the simulator, and show its mistakes and costs
+    #[command(after_help = crate::exec::EXAMPLE, arg = jobs(SIMULATOR_WORKERS))]
+    Exec(Sanitized<ExecRequest>),
     /// Print a stage of compilation
     #[command(after_help = "Example:\n  heddle compile examples/spmv.hed --emit ir")]
     Compile(CompileRequest),
@@ -151,9 +157,9 @@ fn obligations() -> impl TypedValueParser<Value = Evidence> {
 
 #[derive(Parser)]
 #[command(name = "heddle", max_term_width = 110)]
-struct KernelCli {
+struct ReportCli<C: Subcommand> {
     #[command(subcommand)]
-    command: KernelCommand,
+    command: C,
     /// Print one JSON object, and nothing else, on standard output
     #[arg(long, global = true, display_order = 100)]
     json: bool,
@@ -164,6 +170,13 @@ enum KernelCommand {
     /// Write a page of one launch of a kernel in PTX or CUDA
     #[command(after_help = crate::sim::REPORT_EXAMPLE)]
     Report(KernelReportOptions),
+}
+
+#[derive(Subcommand)]
+enum ExecCommand {
+    /// Write a page of a whole CUDA program
+    #[command(after_help = crate::exec::REPORT_EXAMPLE, arg = jobs(SIMULATOR_WORKERS))]
+    Report(Sanitized<ExecReportRequest>),
 }
 
 /// The options that name a file or a folder to write.
@@ -192,13 +205,29 @@ fn read<T: Parser>() -> Result<(T, Option<NonZeroUsize>), clap::Error> {
     Ok((T::from_arg_matches(&matches)?, jobs))
 }
 
-/// Reads the command line. `report` takes the options of `sim` if its file is PTX or CUDA.
+/// The words of the command line, without those that are for a program of the user's.
+pub fn own_words() -> impl Iterator<Item = OsString> {
+    std::env::args_os().skip(1).take_while(|word| word != "--")
+}
+
+/// Reads the command line. `report` takes the options of `sim` for PTX or with a grid, and otherwise those of `exec` for
+/// CUDA or an executable.
 pub fn parse() -> Result<Cli, clap::Error> {
-    let words: Vec<OsString> = std::env::args_os().skip(1).filter(|word| word != "--json").collect();
-    let is_kernel = |word: &OsString| is_kernel_file(word.as_ref()) || word == "--blocks";
-    if words.first().is_none_or(|word| word != "report") || !words.iter().any(is_kernel) {
-        return read().map(|(cli, jobs)| Cli { jobs, ..cli });
+    let words: Vec<_> = own_words().filter(|word| word != "--json").collect();
+    let is_report = words.first().is_some_and(|word| word == "report");
+    let has = |test: &dyn Fn(&OsString) -> bool| is_report && words.iter().any(test);
+    let is_of_launch = |word: &OsString| {
+        let option = word.to_str().and_then(|word| word.split('=').next());
+        matches!(option, Some("--blocks" | "--threads"))
+            || is_kernel_file(word.as_ref()) && !is_cuda_program(word.as_ref())
+    };
+    if has(&is_of_launch) {
+        let (ReportCli { command: KernelCommand::Report(options), json }, jobs) = read()?;
+        Ok(Cli { command: Some(Command::KernelReport(options)), json, jobs })
+    } else if has(&|word| is_cuda_program(word.as_ref())) {
+        let (ReportCli { command: ExecCommand::Report(options), json }, jobs) = read()?;
+        Ok(Cli { command: Some(Command::ExecReport(options)), json, jobs })
+    } else {
+        read().map(|(cli, jobs)| Cli { jobs, ..cli })
     }
-    let (KernelCli { command: KernelCommand::Report(options), json }, jobs) = read()?;
-    Ok(Cli { command: Some(Command::KernelReport(options)), json, jobs })
 }

@@ -10,7 +10,7 @@ use crate::bar::Bar;
 use crate::commands::{CheckOptions, Cli, Command};
 use crate::printer::Printer;
 use crate::system::{environment, environment_with_workers};
-use crate::{completions, repl, sim};
+use crate::{completions, exec, repl, sim};
 
 pub fn answer(command: Command, jobs: Option<NonZeroUsize>, mut printer: Printer) -> ExitCode {
     let with_workers = || environment_with_workers(jobs);
@@ -18,6 +18,8 @@ pub fn answer(command: Command, jobs: Option<NonZeroUsize>, mut printer: Printer
         Command::Repl(options) => repl::repl(options, printer),
         Command::Sim(options) => sim::sim(options, printer),
         Command::KernelReport(options) => sim::report_kernel(options, printer),
+        Command::Exec(options) => exec::exec(options, jobs, printer),
+        Command::ExecReport(options) => exec::report(options, jobs, printer),
         Command::Completions(options) => completions::completions(options, Cli::command(), printer),
         Command::Rules(request) => printer.reply(&workbench::rules(&request)),
         Command::Examples(request) => printer.reply(&heddle::examples::examples(&request)),

@@ -5,6 +5,7 @@
 mod bar;
 mod commands;
 mod completions;
+mod exec;
 mod fronts;
 mod printer;
 mod repl;
@@ -25,7 +26,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     let cli = match commands::parse() {
         Ok(cli) => cli,
-        Err(error) if error.use_stderr() && std::env::args_os().any(|word| word == "--json") => {
+        Err(error) if error.use_stderr() && commands::own_words().any(|word| word == "--json") => {
             return Printer::new(true).fail(Failure::of_options(error));
         }
         Err(error) => {

@@ -7,6 +7,7 @@ pub use crate::check::{Accepted, CheckRequest, CheckResult, Evidence, FileVerdic
 pub use crate::compile::{CompileRequest, Listing, LowerRequest, Stage, compile, lower};
 pub use crate::costs::{Costs, LineCosts};
 pub use crate::environment::Environment;
+pub use crate::exec::{ExecRequest, ExecResult, Executing, exec, is_cuda_program};
 pub use crate::explore::{ExploreRequest, ExploreResult, Outcomes, explore};
 pub use crate::failure::{ErrorDetails, Failure, Label, Place, Status};
 pub use crate::falsify::{Catalogue, FalsifyRequest, FalsifyResult, falsify};
@@ -16,7 +17,10 @@ pub use crate::nested::{Choice, Nested, Survey, Warning};
 pub use crate::progress::Progress;
 pub use crate::reference::{MachinesRequest, MachinesResult, RulesRequest, RulesResult, machines, rules};
 pub use crate::reply::Reply;
-pub use crate::report::{Advice, KernelReportRequest, Report, ReportRequest, ReportResult, report, report_kernel};
+pub use crate::report::{
+    Advice, ExecReportRequest, KernelReportRequest, Report, ReportRequest, ReportResult, report, report_exec,
+    report_kernel,
+};
 pub use crate::request::{Backend, Caps, Reading, Running, Starting, TimeModel};
 pub use crate::run::{Answer, RunRequest, RunResult, Sides, run};
 pub use crate::session::{Completions, Draft, Line, Lines, Role, Session};

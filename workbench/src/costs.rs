@@ -1,5 +1,6 @@
 //! What a simulation cost, by launch, by kernel and by source line.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -11,13 +12,16 @@ use serde::{Serialize, Serializer};
 
 use crate::load::Unit;
 use crate::reply::Streamed;
-use crate::text::{clipped, duration, grouped, percent, table};
+use crate::text::{clipped, counted, duration, grouped, percent, table};
 use crate::time::{self, LaunchTime};
 
 /// The most characters of a source line that a table shows.
 const SOURCE_WIDTH: usize = 72;
+/// Likewise of a kernel's name, which with templates can fill a screen.
+const NAME_WIDTH: usize = 72;
 
-/// What the launches of a simulation cost. It displays as tables by kernel and by line.
+/// What the launches of a simulation cost. It displays as tables by kernel and by line, and with a precision
+/// as only so many of the costliest lines.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Costs {
@@ -96,6 +100,13 @@ pub fn by_line<'a>(costs: impl Iterator<Item = (Span, &'a Counters, u32)>, sourc
     lines.into_iter().map(line_costs).collect()
 }
 
+/// Has a table name the file of every line, unless all are in one.
+pub fn in_named_files(mut lines: Vec<LineCosts>) -> Vec<LineCosts> {
+    let is_one_file = lines.iter().all(|line| line.file == lines[0].file);
+    lines.iter_mut().for_each(|line| line.is_in_main_file = is_one_file);
+    lines
+}
+
 impl Costs {
     /// It takes the simulation, since there may be too many launches to copy.
     pub(crate) fn of(mut simulation: Simulation<'_>, unit: &Unit) -> Self {
@@ -128,6 +139,15 @@ impl Costs {
         let mut tally = Tally::default();
         launches.into_iter().for_each(|launch| tally.add(&launch.counters, self.machine_of(launch).warp));
         tally
+    }
+
+    /// The lines with the most instructions, in their own order.
+    fn costliest_lines(&self, most: usize) -> Vec<&LineCosts> {
+        let mut positions = Vec::from_iter(0..self.lines.len());
+        positions.sort_by_key(|&position| Reverse(self.lines[position].counters.warp_instructions));
+        positions.truncate(most);
+        positions.sort_unstable();
+        positions.into_iter().map(|position| &self.lines[position]).collect()
     }
 
     /// The name and the launches of each kernel that was launched, in the program's order for each device in turn.
@@ -251,7 +271,12 @@ impl fmt::Display for Costs {
 
         let mut kernels = Vec::new();
         for (name, launches) in self.by_kernel() {
-            kernels.push((on_device(name, launches[0].stream.device), launches));
+            let threads = self.kernels[launches[0].kernel].1;
+            let mut title = clipped(name, NAME_WIDTH);
+            if self.kernels.iter().any(|other| other.0 == name && other.1 != threads) {
+                title += &format!(" ({} threads)", threads.iter().product::<u32>());
+            }
+            kernels.push((on_device(&title, launches[0].stream.device), launches));
         }
         let mut rows = header(&["kernel", "launches"], "occupancy");
         for (name, launches) in &kernels {
@@ -265,12 +290,21 @@ impl fmt::Display for Costs {
         f.write_str(&table(&rows))?;
 
         let mut rows = header(&["line"], "source");
-        for LineCosts { file, line, counters, lanes, is_in_main_file, source } in &self.lines {
+        let shown = self.costliest_lines(f.precision().unwrap_or(usize::MAX));
+        for LineCosts { file, line, counters, lanes, is_in_main_file, source } in shown.iter().copied() {
+            let file = if file.starts_with('/') { file.rsplit('/').next().unwrap_or(file) } else { file };
             let place = if *is_in_main_file { line.to_string() } else { format!("{file}:{line}") };
             rows.push(row(&[&place], &Tally { counters: *counters, lanes: *lanes }, source));
         }
         if !self.lines.is_empty() {
             f.write_str(&table(&rows))?;
+        }
+        if shown.len() < self.lines.len() {
+            writeln!(
+                f,
+                "… and {} with fewer instructions, which `--json` has",
+                counted((self.lines.len() - shown.len()) as u64, "line")
+            )?;
         }
 
         let Some(seconds) = self.modelled_seconds else { return Ok(()) };

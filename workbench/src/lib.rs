@@ -14,6 +14,7 @@ mod check;
 mod compile;
 mod costs;
 mod environment;
+mod exec;
 mod explore;
 mod failure;
 mod falsify;

@@ -129,7 +129,8 @@ pub fn run(request: &RunRequest, progress: &dyn Progress) -> Reply<RunResult> {
         let mut saved_timeline = Ok(None);
         let inspect = |run: &Run<'_>, _: &[Value]| {
             if let Some((simulation, path)) = run.simulation.as_ref().zip(timeline) {
-                saved_timeline = timeline::save(simulation, &prepared.unit, &path).map(|()| Some(path));
+                let rows = simulation.timeline().map(|timeline| timeline::Rows::of(timeline, &prepared.unit));
+                saved_timeline = timeline::save(rows, &path).map(|()| Some(path));
             }
             Ok(())
         };

@@ -20,6 +20,11 @@ pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
 }
 
+/// Likewise of launches.
+pub(crate) fn launches(count: u64) -> String {
+    format!("{} launch{}", grouped(count), if count == 1 { "" } else { "es" })
+}
+
 /// At most `width` characters, and `…` if there were more.
 pub(crate) fn clipped(text: &str, width: usize) -> String {
     text.chars().take(width).chain(text.chars().nth(width).map(|_| '…')).collect()

@@ -7,8 +7,9 @@ use std::ops::Range;
 use std::path::Path;
 
 use heddle_calculus::{Sources, Span, Stream};
-use heddle_compiler::{Simulation, Timeline};
-use heddle_gpu_sim::timetable::{self, Activity, Route, Work};
+use heddle_compiler::Timeline;
+use heddle_gpu_sim::Machine;
+use heddle_gpu_sim::timetable::{self, Activity, Route, Timetable, Work};
 use serde_json::{Value, json};
 
 use crate::data;
@@ -16,13 +17,12 @@ use crate::failure::Failure;
 use crate::load::Unit;
 use crate::text::grouped;
 
-/// Saves the time line of a simulation that was asked to keep it.
-pub fn save(simulation: &Simulation<'_>, unit: &Unit, path: &Path) -> Result<(), Failure> {
-    let Some(timeline) = simulation.timeline() else {
+/// Saves the time line of a run that was asked to keep it, and has none only if it was too long.
+pub fn save(rows: Option<Rows<'_>>, path: &Path) -> Result<(), Failure> {
+    let Some(rows) = rows else {
         let most = grouped(Timeline::MOST_TASKS as u64);
         return Err(Failure::in_output(path, format!("the run has over {most} tasks, which is too many to save")));
     };
-    let rows = Rows::new(timeline, unit);
     data::write_atomically(path, |out| rows.write_trace(out)).map_err(|cause| Failure::in_output(path, cause))
 }
 
@@ -58,7 +58,7 @@ pub struct Bar<'a> {
     pub seconds: Range<f64>,
     /// `None` where the host waits.
     pub work: Option<&'a Work>,
-    /// `None` for the wait at the end of `main`.
+    /// `None` for the wait at the end of `main`, and for the host's code of a CUDA program.
     pub span: Option<Span>,
     pub is_critical: bool,
 }
@@ -76,47 +76,58 @@ impl Bar<'_> {
 }
 
 pub struct Rows<'a> {
-    pub timeline: &'a Timeline,
+    pub timetable: &'a Timetable,
     pub sources: &'a Sources,
     /// Positions among the slots, in order.
     pub critical_path: Vec<usize>,
-    kernels: Vec<&'a str>,
+    streams: &'a [Stream],
+    /// The place of each, if it is known, and the name of its kernel if it is a launch.
+    tasks: Vec<(Option<Span>, &'a str)>,
     machines: Vec<String>,
 }
 
 impl<'a> Rows<'a> {
-    pub fn new(timeline: &'a Timeline, unit: &'a Unit) -> Self {
-        Self {
-            timeline,
-            sources: &unit.sources,
-            critical_path: timeline.timetable.critical_path(),
-            kernels: unit.program.kernel_names().collect(),
-            machines: unit.machines().map(ToString::to_string).collect(),
-        }
+    pub fn new(
+        timetable: &'a Timetable,
+        streams: &'a [Stream],
+        tasks: Vec<(Option<Span>, &'a str)>,
+        machines: impl Iterator<Item = &'a Machine>,
+        sources: &'a Sources,
+    ) -> Self {
+        let machines = machines.map(ToString::to_string).collect();
+        Self { timetable, sources, critical_path: timetable.critical_path(), streams, tasks, machines }
+    }
+
+    /// Those of a Heddle program.
+    pub fn of(timeline: &'a Timeline, unit: &'a Unit) -> Self {
+        let kernels: Vec<_> = unit.program.kernel_names().collect();
+        let tasks =
+            timeline.tasks.iter().map(|task| (Some(task.span), task.kernel.map_or("", |kernel| kernels[kernel])));
+        Self::new(&timeline.timetable, &timeline.streams, tasks.collect(), unit.machines(), &unit.sources)
     }
 
     /// The bar of a slot, in its stream.
     pub fn bar(&self, position: usize) -> Bar<'a> {
-        let slot = &self.timeline.timetable.slots()[position];
-        let stream = slot.stream.map(|stream| self.timeline.streams[stream]);
+        let slot = &self.timetable.slots()[position];
+        let stream = slot.stream.map(|stream| self.streams[stream]);
         Bar {
             row: stream
                 .map_or(Row::Host, |Stream { device, number }| Row::Device(device.into(), Track::Stream(number))),
             seconds: slot.start..slot.end,
             work: Some(&slot.work),
-            span: Some(self.timeline.tasks[slot.work.task].span),
+            span: self.tasks[slot.work.task].0,
             is_critical: self.critical_path.binary_search(&position).is_ok(),
         }
     }
 
     /// Those of one row come in order. A copy has one in its stream and one at its engine.
     pub fn bars(&self) -> impl Iterator<Item = Bar<'a>> {
-        let Timeline { timetable, tasks, .. } = self.timeline;
+        let Self { timetable, tasks, .. } = self;
         let waits = timetable.waits().iter().map(|wait| Bar {
             row: Row::Host,
             seconds: wait.seconds.clone(),
             work: None,
-            span: wait.task.map(|task| tasks[task].span),
+            span: wait.task.and_then(|task| tasks[task].0),
             is_critical: false,
         });
         let slots = timetable.slots().iter().enumerate().flat_map(move |(position, slot)| {
@@ -135,7 +146,7 @@ impl<'a> Rows<'a> {
     }
 
     pub fn kernel_name(&self, task: usize) -> &'a str {
-        self.timeline.tasks[task].kernel.map_or("", |kernel| self.kernels[kernel])
+        self.tasks[task].1
     }
 
     pub fn device_name(&self, device: usize) -> String {

@@ -7,7 +7,7 @@ mod nvrtc;
 mod toolkit;
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use log::Rejection;
 use nvrtc::Nvrtc;
@@ -74,6 +74,21 @@ pub fn compile<Folder: AsRef<Path>>(
     Ok(Compiled { ptx: compile_with(source, "", &scratch)?, instance })
 }
 
+/// Compiles and links a whole program for the [runtime](crate::runtime), and gives its place in `scratch`.
+pub fn build(files: &[PathBuf], flags: &[String], scratch: &Path) -> Result<PathBuf, CompileError> {
+    let log = match nvcc::build(files, &all_flags(flags), scratch) {
+        Ok(Ok(program)) => return Ok(program),
+        Ok(Err(log)) => log,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            return Err(CompileError::NoCompiler(
+                "compiling a whole program needs nvcc on the path; conda-forge's `cuda-nvcc` has one, which needs no GPU",
+            ));
+        }
+        Err(error) => format!("cannot run nvcc: {error}"),
+    };
+    Err(Rejection::new("nvcc", &files[0], &log).into())
+}
+
 /// The PTX of the source with `addition` after it.
 fn compile_with<Folder: AsRef<Path>>(
     Source { path, text, flags, .. }: Source<'_>,
@@ -100,7 +115,7 @@ fn compile_with<Folder: AsRef<Path>>(
 fn all_flags(flags: &[String]) -> Vec<String> {
     let has = |starts: &[&str]| flags.iter().any(|flag| starts.iter().any(|start| flag.starts_with(start)));
     let defaults = [
-        (!has(&["-arch", "--gpu-architecture"])).then_some("-arch=compute_80"),
+        (!has(&["-arch", "--gpu-architecture", "-gencode", "--generate-code"])).then_some("-arch=compute_80"),
         (!has(&["-G", "--device-debug", "-lineinfo", "--generate-line-info"])).then_some("-lineinfo"),
     ];
     defaults.into_iter().flatten().map(str::to_owned).chain(flags.iter().cloned()).collect()

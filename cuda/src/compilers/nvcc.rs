@@ -1,7 +1,7 @@
 //! nvcc, NVIDIA's compiler as a program on the path.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 /// Compiles a file with `addition` after it, and writes only in `scratch`. The inner error is the compiler's log.
@@ -23,4 +23,21 @@ pub fn compile(path: &Path, addition: &str, flags: &[String], scratch: &Path) ->
     let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
     let ptx = std::fs::read(out).ok().filter(|_| done.status.success()).map(text);
     Ok(ptx.ok_or_else(|| text([done.stdout, done.stderr].concat())))
+}
+
+/// Likewise compiles and links some files, of which there is at least one, and gives the program.
+pub fn build(files: &[PathBuf], flags: &[String], scratch: &Path) -> io::Result<Result<PathBuf, String>> {
+    let folder = scratch.join("built");
+    std::fs::create_dir(&folder)?;
+    // A program may call the driver, which only a computer with a GPU has to link against.
+    crate::runtime::write_stand_in(&folder.join("libcuda.so")).map_err(io::Error::other)?;
+    let out = folder.join(files[0].file_stem().unwrap_or("program".as_ref()));
+    let mut nvcc = Command::new("nvcc");
+    // The runtime comes before the driver's stand-in, so that the program says which version it wants.
+    nvcc.args(["-cudart", "shared", "-lcudart", "--expt-relaxed-constexpr"]).args(flags);
+    nvcc.args(files.iter().map(std::path::absolute).collect::<io::Result<Vec<_>>>()?);
+    nvcc.arg("-L").arg(&folder).args(["-lcuda", "-o"]).arg(&out);
+    let done = nvcc.stdin(Stdio::null()).output()?;
+    let log = || String::from_utf8_lossy(&[&done.stdout[..], &done.stderr].concat()).into_owned();
+    Ok(if done.status.success() { Ok(out) } else { Err(log()) })
 }

@@ -49,7 +49,7 @@ pub use heddle_gpu_sim::Bytes;
 use heddle_gpu_sim::{Machine, MemoryError};
 pub use loaded::{Loaded, Prepared};
 pub use signature::Signature;
-pub use symbols::plain as plain_name;
+pub use symbols::{is_named, plain as plain_name};
 
 /// Where an instruction or a declaration is.
 #[derive(Clone, Debug, PartialEq, Eq)]

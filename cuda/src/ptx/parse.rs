@@ -185,7 +185,8 @@ impl Reader {
             Rule::target => {
                 for option in node.into_inner().map(|option| option.as_str()) {
                     self.syntax.is_for_debugging |= option == "debug";
-                    let number = option.strip_prefix("sm_").and_then(|rest| rest.trim_end_matches(['a', 'f']).parse().ok());
+                    let number =
+                        option.strip_prefix("sm_").and_then(|rest| rest.trim_end_matches(['a', 'f']).parse().ok());
                     self.syntax.architecture = number.unwrap_or(self.syntax.architecture);
                 }
                 return Ok(());

@@ -12,6 +12,8 @@ use super::syntax::Syntax;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Signature {
+    /// Its mangled name.
+    pub name: String,
     /// Its place among the module's functions.
     pub position: usize,
     /// The bytes of each parameter, if they lie side by side and each is aligned.
@@ -42,7 +44,7 @@ impl Signature {
         let bound = function.tuning.iter().find(|(directive, _)| directive == ".maxntid" || directive == ".reqntid");
         let extent = |numbers: &[u64], axis: usize| numbers.get(axis).map_or(1, |&extent| extent as u32);
         let bound = bound.map(|(_, numbers)| std::array::from_fn(|axis| extent(numbers, axis)));
-        Ok(Some(Self { position, parameters, architecture: syntax.architecture, bound }))
+        Ok(Some(Self { name: name.to_owned(), position, parameters, architecture: syntax.architecture, bound }))
     }
 
     /// A block with as many threads as it can have on a machine.

@@ -79,6 +79,11 @@ fn loosely(name: &str) -> String {
     loose
 }
 
+/// Whether `wanted` is any way to name the kernel with a mangled name.
+pub fn is_named(mangled: &str, wanted: &str) -> bool {
+    spellings(mangled).iter().any(|spelling| loosely(spelling) == loosely(wanted))
+}
+
 /// The positions among the functions of the kernels that a name fits most exactly. Without a name, those of all.
 pub fn kernels_named(syntax: &Syntax, wanted: Option<&str>) -> Vec<usize> {
     let kernels = (0..syntax.functions.len())

@@ -97,5 +97,6 @@ pub fn name_of(number: u64, is_of_driver: bool) -> &'static str {
 
 /// Likewise, what it means.
 pub fn meaning_of(number: u64) -> &'static str {
-    Code::numbered(number).map_or(if number as u32 == 0 { "no error" } else { "unrecognized error code" }, Code::meaning)
+    Code::numbered(number)
+        .map_or(if number as u32 == 0 { "no error" } else { "unrecognized error code" }, Code::meaning)
 }

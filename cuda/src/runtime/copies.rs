@@ -1,8 +1,9 @@
 //! Copies and fills. Each is of a box: slices of rows of bytes.
 
+use heddle_gpu_sim::AccessKind;
 use heddle_gpu_sim::timetable::{Place, Region};
 
-use super::{Code, Done, Runtime};
+use super::{Code, Doer, Done, Runtime};
 
 /// The bytes of a row, the rows of a slice, and the slices.
 pub type Extent = [u64; 3];
@@ -71,7 +72,9 @@ impl Runtime<'_> {
     /// From a box's first byte to its last.
     fn span(&self, side: Side, [bytes, rows, slices]: Extent) -> Done<Region> {
         if side.pitch < bytes {
-            return Err(Code::InvalidPitchValue.because(format!("rows of {bytes} bytes have a pitch of {}", side.pitch)));
+            return Err(
+                Code::InvalidPitchValue.because(format!("rows of {bytes} bytes have a pitch of {}", side.pitch))
+            );
         } else if slices > 1 && side.height < rows {
             return Err(Code::InvalidValue.because(format!("slices of {rows} rows lie {} rows apart", side.height)));
         }
@@ -106,6 +109,8 @@ impl Runtime<'_> {
         let bytes = extent.iter().product();
         let task = self.order.enqueue(stream, None);
         self.order.timetable.copy(task, &cut(&target, bytes), &cut(&source, bytes));
+        self.note_box(stream, AccessKind::Read, from, extent);
+        self.note_box(stream, AccessKind::Write, to, extent);
         let waits = match mode {
             Mode::Blocking => !is_on_device(&target) || !is_on_device(&source),
             // Pageable memory has its bytes when the function returns.
@@ -114,14 +119,26 @@ impl Runtime<'_> {
         if waits { self.synchronise_stream(stream) } else { Ok(()) }
     }
 
+    /// Has the search for races see what the last task of a stream does to a box. Pageable memory is copied at once.
+    pub fn note_box(&mut self, stream: usize, kind: AccessKind, side: Side, extent: Extent) {
+        if self.seeks_races(stream) && self.allocations.at(side.address).is_some() {
+            let rows: Vec<_> = side.rows(extent).map(|start| start..start + extent[0]).collect();
+            self.note_touch(stream, Doer::Function(self.call.stem().0), kind, &rows);
+        }
+    }
+
     /// Each address comes with whether it is on a device, where it has been checked.
     fn copy_row(&mut self, (to, is_to_device): (u64, bool), (from, is_from_device): (u64, bool), bytes: u64) -> Done {
+        if is_to_device && is_from_device {
+            self.memory.copy(to, from, bytes as usize).expect("both sides were checked");
+            return Ok(());
+        }
         let row = if is_from_device {
             self.memory.read(from, bytes as usize).expect("the source was checked").to_vec()
         } else {
             self.link.read(from, bytes)?
         };
-        if is_to_device && !is_from_device {
+        if is_to_device {
             self.expose_within(&row)?;
         }
         self.write_row(to, is_to_device, &row)
@@ -154,6 +171,7 @@ impl Runtime<'_> {
         let half = cut(&target, extent.iter().product::<u64>().div_ceil(2));
         let task = self.order.enqueue(stream, None);
         self.order.timetable.copy(task, &half, &half);
+        self.note_box(stream, AccessKind::Write, to, extent);
         let waits = matches!(mode, Mode::Blocking) && !is_on_device(&target);
         if waits { self.synchronise_stream(stream) } else { Ok(()) }
     }

@@ -99,7 +99,9 @@ impl<'a> Runtime<'a> {
     pub fn device_numbered(&self, number: u64) -> Done<usize> {
         let count = self.setup.machines.len();
         let missing = || format!("there is no device {}; `--device` adds to the {count} that there are", number as i32);
-        Some(number as u32 as usize).filter(|&device| device < count).ok_or_else(|| Code::InvalidDevice.because(missing()))
+        Some(number as u32 as usize)
+            .filter(|&device| device < count)
+            .ok_or_else(|| Code::InvalidDevice.because(missing()))
     }
 
     pub fn device_attribute(&mut self, result: u64, number: u32, device: u64) -> Done {
@@ -143,7 +145,9 @@ impl<'a> Runtime<'a> {
         const LIMITS: [u64; 7] = [1024, 1 << 20, 8 << 20, 2, 2048, 64, 0];
         let usual = match setting {
             Setting::Flags | Setting::CacheConfiguration => 0,
-            Setting::Limit(limit) => *LIMITS.get(limit as usize).ok_or_else(|| Code::UnsupportedLimit.because("there is no such limit"))?,
+            Setting::Limit(limit) => {
+                *LIMITS.get(limit as usize).ok_or_else(|| Code::UnsupportedLimit.because("there is no such limit"))?
+            }
         };
         Ok(self.settings.values.get(&(device, setting)).copied().unwrap_or(usual))
     }

@@ -122,7 +122,13 @@ impl Runtime<'_> {
                 self.link.offer(c, 1u32)?;
             }
             "cuCtxCreate" => {
-                let device = self.device_numbered(if version == 4 { d } else if version == 3 { e } else { c })?;
+                let device = self.device_numbered(if version == 4 {
+                    d
+                } else if version == 3 {
+                    e
+                } else {
+                    c
+                })?;
                 let context = self.new_handle();
                 self.driver.contexts.insert(context, device);
                 self.switch_context(false, context)?;
@@ -191,7 +197,8 @@ impl Runtime<'_> {
             "cuLinkAddFile" => self.read_file(c).and_then(|text| self.add_to_link(a, text))?,
             "cuLinkComplete" => {
                 let text = self.driver.links.get(&a).cloned().flatten();
-                let text = text.ok_or_else(|| Code::InvalidResourceHandle.because("the link has been given nothing"))?;
+                let text =
+                    text.ok_or_else(|| Code::InvalidResourceHandle.because("the link has been given nothing"))?;
                 self.string(&text).and_then(|address| self.link.set(b, address))?;
                 self.link.offer(c, text.len() as u64 + 1)?;
             }
@@ -240,7 +247,10 @@ impl Runtime<'_> {
                 let threads = [e, f, g].map(|extent| extent as u32);
                 let shared_bytes = (h as u32).into();
                 let arguments = self.find_arguments(j, if is_cooperative { 0 } else { k })?;
-                self.launch(Configuration { kernel: a, blocks, threads, shared_bytes, stream: i, is_cooperative }, arguments)?;
+                self.launch(
+                    Configuration { kernel: a, blocks, threads, shared_bytes, stream: i, is_cooperative },
+                    arguments,
+                )?;
             }
             "cuLaunchKernelEx" => {
                 let [blocks, threads] = self.link.get(a)?;
@@ -248,7 +258,10 @@ impl Runtime<'_> {
                 let shared_bytes = (shared_bytes as u32).into();
                 let is_cooperative = self.asks_to_cooperate(attributes, count as u32)?;
                 let arguments = self.find_arguments(c, d)?;
-                self.launch(Configuration { kernel: b, blocks, threads, shared_bytes, stream, is_cooperative }, arguments)?;
+                self.launch(
+                    Configuration { kernel: b, blocks, threads, shared_bytes, stream, is_cooperative },
+                    arguments,
+                )?;
             }
             "cuFuncGetAttribute" | "cuKernelGetAttribute" => self.get_kernel_attribute(a, b as u32, c)?,
             "cuFuncSetAttribute" => self.set_kernel_attribute(a, b as u32, c as u32)?,
@@ -303,7 +316,11 @@ impl Runtime<'_> {
         let mut best = (0, 0);
         for warps in (1..=most.div_ceil(machine.warp)).rev() {
             let threads = most.min(warps * machine.warp);
-            let bytes = if bytes_of_block == 0 { dynamic_bytes } else { self.link.invoke(bytes_of_block, [threads.into(), 0, 0])? };
+            let bytes = if bytes_of_block == 0 {
+                dynamic_bytes
+            } else {
+                self.link.invoke(bytes_of_block, [threads.into(), 0, 0])?
+            };
             let blocks = self.resident_blocks(kernel, threads, bytes)?;
             if blocks * threads > best.0 * best.1 {
                 best = (blocks, threads);
@@ -327,7 +344,7 @@ impl Runtime<'_> {
             }
             "cuMemHostRegister" => self.register_memory(a, b, c as u32)?,
             "cuMemFree" => self.free(a, &[Kind::Device, Kind::Managed], true)?,
-            "cuMemFreeAsync" => self.stream(b).and_then(|_| self.free(a, &[Kind::Device], false))?,
+            "cuMemFreeAsync" => self.free_in_stream(a, b)?,
             "cuMemFreeHost" => self.free(a, &[Kind::Pinned], true)?,
             "cuMemHostUnregister" => self.free(a, &[Kind::Registered], true)?,
             "cuMemHostGetDevicePointer" => self.get_device_pointer(a, b)?,
@@ -369,7 +386,13 @@ impl Runtime<'_> {
         let [a, b, c, d, e, f, ..] = self.call.words;
         let (stem, is_async) = name.strip_suffix("Async").map_or((name, false), |stem| (stem, true));
         let mode = |stream| if is_async { Mode::Async(stream) } else { Mode::Blocking };
-        let size = if stem.ends_with("32") { 4 } else if stem.ends_with("16") { 2 } else { 1 };
+        let size = if stem.ends_with("32") {
+            4
+        } else if stem.ends_with("16") {
+            2
+        } else {
+            1
+        };
         match stem {
             "cuMemcpy" => self.copy_bytes(a, b, c, ANY_DIRECTION, mode(d))?,
             "cuMemcpyHtoD" => self.copy_bytes(a, b, c, 1, mode(d))?,

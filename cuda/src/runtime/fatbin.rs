@@ -50,7 +50,8 @@ pub fn ptx(fatbin: &[u8], capability: u32) -> Result<String, Stop> {
         }
         rest = &rest[entry.len()..];
     }
-    let rank = |&(architecture, _): &(u64, _)| (architecture > capability.into(), architecture.abs_diff(capability.into()));
+    let rank =
+        |&(architecture, _): &(u64, _)| (architecture > capability.into(), architecture.abs_diff(capability.into()));
     let text = image(candidates.into_iter().min_by_key(rank).ok_or(Stop::NoPtx)?.1)?;
     Ok(String::from_utf8_lossy(&text).trim_end_matches('\0').to_owned())
 }

@@ -85,7 +85,8 @@ impl Runtime<'_> {
                 self.launch(configuration, Arguments::Apart(f))?;
             }
             "cudaLaunchKernelExC" => {
-                let [x_and_y, z_and_x, y_and_z, shared_bytes, stream, attributes, count] = self.link.get::<[u64; 7]>(a)?;
+                let [x_and_y, z_and_x, y_and_z, shared_bytes, stream, attributes, count] =
+                    self.link.get::<[u64; 7]>(a)?;
                 let configuration = Configuration {
                     kernel: b,
                     blocks: extents(x_and_y, z_and_x),
@@ -104,7 +105,8 @@ impl Runtime<'_> {
             "cudaFuncGetAttributes" => self.get_kernel_attributes(a, b)?,
             "cudaFuncSetAttribute" => self.set_kernel_attribute(a, b as u32, c as u32)?,
             "cudaFuncSetCacheConfig" | "cudaFuncSetSharedMemConfig" => _ = self.modules.kernel(a)?,
-            "cudaOccupancyMaxActiveBlocksPerMultiprocessor" | "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags" => {
+            "cudaOccupancyMaxActiveBlocksPerMultiprocessor"
+            | "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags" => {
                 self.resident_blocks(b, c as u32, d).and_then(|blocks| self.link.set(a, blocks))?;
             }
             _ => return Ok(false),
@@ -136,7 +138,15 @@ impl Runtime<'_> {
         let capability = self.machine().compute_capability();
         let mut numbers = [0u32; 29];
         let no_carveout = u32::MAX;
-        let known = [found.most_threads, found.registers, found.architecture, capability, 0, found.most_dynamic_bytes, no_carveout];
+        let known = [
+            found.most_threads,
+            found.registers,
+            found.architecture,
+            capability,
+            0,
+            found.most_dynamic_bytes,
+            no_carveout,
+        ];
         numbers[..known.len()].copy_from_slice(&known);
         self.link.set(result, [found.shared_bytes, 0, found.local_bytes])?;
         self.link.set(result + 24, numbers)
@@ -162,7 +172,7 @@ impl Runtime<'_> {
             }
             "cudaHostRegister" => self.register_memory(a, b, c as u32)?,
             "cudaFree" => self.free(a, &[Kind::Device, Kind::Managed], true)?,
-            "cudaFreeAsync" => self.stream(b).and_then(|_| self.free(a, &[Kind::Device], false))?,
+            "cudaFreeAsync" => self.free_in_stream(a, b)?,
             "cudaFreeHost" => self.free(a, &[Kind::Pinned], true)?,
             "cudaHostUnregister" => self.free(a, &[Kind::Registered], true)?,
             "cudaHostGetDevicePointer" => self.get_device_pointer(a, b)?,
@@ -272,12 +282,19 @@ impl Runtime<'_> {
             "cudaGetDeviceFlags" => self.get_setting(a, Setting::Flags)?,
             "cudaDeviceSetLimit" | "cudaThreadSetLimit" => self.set_setting(Setting::Limit(a as u32), b)?,
             "cudaDeviceGetLimit" | "cudaThreadGetLimit" => self.get_setting(a, Setting::Limit(b as u32))?,
-            "cudaDeviceSetCacheConfig" | "cudaThreadSetCacheConfig" => self.set_setting(Setting::CacheConfiguration, a)?,
-            "cudaDeviceGetCacheConfig" | "cudaThreadGetCacheConfig" => self.get_setting(a, Setting::CacheConfiguration)?,
+            "cudaDeviceSetCacheConfig" | "cudaThreadSetCacheConfig" => {
+                self.set_setting(Setting::CacheConfiguration, a)?
+            }
+            "cudaDeviceGetCacheConfig" | "cudaThreadGetCacheConfig" => {
+                self.get_setting(a, Setting::CacheConfiguration)?
+            }
             "cudaDeviceCanAccessPeer" => self.can_access_peer(a, b, c)?,
             "cudaDeviceEnablePeerAccess" => self.set_peer_access(self.device_numbered(a)?, true)?,
             "cudaDeviceDisablePeerAccess" => self.set_peer_access(self.device_numbered(a)?, false)?,
-            "cudaDeviceSetSharedMemConfig" | "cudaCtxResetPersistingL2Cache" | "cudaProfilerStart" | "cudaProfilerStop" => {}
+            "cudaDeviceSetSharedMemConfig"
+            | "cudaCtxResetPersistingL2Cache"
+            | "cudaProfilerStart"
+            | "cudaProfilerStop" => {}
             _ => return Ok(false),
         }
         Ok(true)

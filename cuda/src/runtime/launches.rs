@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use heddle_calculus::Stream;
 use heddle_gpu_sim::ir::{self, Space};
-use heddle_gpu_sim::{Cause, DeviceMemory};
+use heddle_gpu_sim::{Cause, DeviceMemory, Reach};
 
 use super::devices::USUAL_SHARED_BYTES;
-use super::{Code, Done, Fault, Runtime, Stop};
+use super::{Code, Doer, Done, Fault, Runtime, Stop};
 use crate::ptx::{ErrorKind, Prepared, Signature};
 
 /// The most bytes that kernels may print between two waits of the host's.
@@ -22,9 +22,11 @@ pub trait Launcher {
 /// A launch that fits its device.
 #[non_exhaustive]
 pub struct Requested<'a> {
-    /// The number of its kernel's module, and that of the kernel there.
-    pub kernel: (usize, usize),
-    /// That module.
+    /// Kernels are numbered as they are first launched, apart for each device and each shape of block.
+    pub kernel: usize,
+    /// The kernel's mangled name.
+    pub name: &'a str,
+    /// Its module.
     pub ptx: Arc<str>,
     /// The kernel with its arguments.
     pub prepared: &'a Prepared,
@@ -34,13 +36,18 @@ pub struct Requested<'a> {
     pub blocks: [u32; 3],
     /// Its stream, and so its device.
     pub stream: Stream,
+    /// The bytes of the devices' memory that are free.
+    pub room: u64,
+    /// Where to say which bytes it touches, if it could race with another task.
+    pub reaches: Option<&'a mut Vec<Reach>>,
 }
+
+/// A module, a kernel's position there, a device and the extents of a block.
+pub type Instance = (usize, usize, usize, [u32; 3]);
 
 /// What became of a launch.
 #[derive(Default)]
 pub struct Launched {
-    /// The launcher's own number for the kernel, which the [schedule](super::Schedule) will have.
-    pub kernel: usize,
     /// How long it would take alone.
     pub cycles: f64,
     /// How much of its device it would want.
@@ -96,8 +103,15 @@ impl Runtime<'_> {
         let prepared = self.prepare(configuration, device, values)?;
 
         let before = self.bring_in()?;
+        let next = self.launched.len();
+        let kernel = *self.launched.entry((module, signature.position, device, configuration.threads)).or_insert(next);
+        let room = self.free_bytes();
+        let mut reaches = self.seeks_races(stream).then(Vec::new);
         let launched = self.launcher.launch(Requested {
-            kernel: (module, signature.position),
+            kernel,
+            name: &signature.name,
+            room,
+            reaches: reaches.as_mut(),
             ptx: self.modules.text(module),
             prepared: &prepared,
             memory: &mut self.memory,
@@ -112,8 +126,11 @@ impl Runtime<'_> {
         if let Some(cause) = &launched.fault {
             self.fault = Some(Fault { code: Code::of_fault(cause), later_calls: 0 });
         } else {
-            let task = self.order.enqueue(stream, Some(launched.kernel));
+            let task = self.order.enqueue(stream, Some(kernel));
             self.order.timetable.launch(task, launched.cycles, launched.share, &named);
+            for reach in reaches.into_iter().flatten() {
+                self.note_touch(stream, Doer::Kernel(kernel, reach.site), reach.kind, &reach.ranges);
+            }
         }
         if launched.stops { Err(Stop::Asked.into()) } else { Ok(()) }
     }
@@ -158,7 +175,8 @@ impl Runtime<'_> {
         let simulator = prepared.simulator();
         let opted = self.modules.kernel(kernel)?.most_shared_bytes.unwrap_or(0);
         if simulator.kernel().own_bytes(Space::Shared) > USUAL_SHARED_BYTES.into() && shared_bytes > opted.into() {
-            let cause = "a block needs over 48 KiB of shared memory, and `cudaFuncSetAttribute` has not allowed it that";
+            let cause =
+                "a block needs over 48 KiB of shared memory, and `cudaFuncSetAttribute` has not allowed it that";
             return Err(Code::InvalidValue.because(cause));
         }
         let resident = u64::from(machine.sms) * u64::from(simulator.occupancy().blocks_per_sm);
@@ -176,7 +194,8 @@ impl Runtime<'_> {
         let (module, signature) = self.signature(kernel, device)?;
         let threads = signature.largest_block(machine);
         let values = signature.parameters.iter().map(|bytes| vec![0; (bytes.end - bytes.start) as usize]).collect();
-        let prepared = self.modules.loaded(module, device).prepare_bytes(&mut self.memory, &signature, threads, 0, values);
+        let prepared =
+            self.modules.loaded(module, device).prepare_bytes(&mut self.memory, &signature, threads, 0, values);
         let prepared = prepared.map_err(|error| self.modules.refusal(module, error))?;
         let simulator = prepared.simulator();
         let shared_bytes = simulator.kernel().own_bytes(Space::Shared);

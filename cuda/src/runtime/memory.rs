@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use heddle_gpu_sim::timetable::{Place, Region};
-use heddle_gpu_sim::{Bytes, DeviceMemory};
+use heddle_gpu_sim::{AccessKind, Bytes, DeviceMemory};
 
+use super::copies::Side;
 use super::{Code, Done, Mistake, Runtime};
 
 /// Rows of pitched memory start at multiples of this.
@@ -102,7 +103,11 @@ impl Allocations {
     pub fn leak(&self) -> Option<Mistake> {
         let leaked = || self.by_start.values().filter(|leaked| leaked.kind.takes_room() || leaked.kind == Kind::Pinned);
         let first = leaked().min_by_key(|allocation| allocation.number)?.name.clone();
-        Some(Mistake::Leak { allocations: leaked().count() as u64, bytes: leaked().map(|leaked| leaked.bytes).sum(), first })
+        Some(Mistake::Leak {
+            allocations: leaked().count() as u64,
+            bytes: leaked().map(|leaked| leaked.bytes).sum(),
+            first,
+        })
     }
 }
 
@@ -132,7 +137,11 @@ impl Runtime<'_> {
         let address = if kind.is_hosted() {
             self.link.allocate(bytes.saturating_add(GAP_BYTES))?
         } else {
-            let allocated = self.memory.allocate(&name, Bytes::zeroed(bytes as usize));
+            let allocated = if self.setup.sanitizes {
+                self.memory.allocate_unwritten(&name, bytes as u32)
+            } else {
+                self.memory.allocate(&name, Bytes::zeroed(bytes as usize))
+            };
             allocated.map_err(|error| Code::MemoryAllocation.because(error))?
         };
         let device = self.device();
@@ -166,7 +175,9 @@ impl Runtime<'_> {
         let end = address.saturating_add(bytes);
         if address == 0 || bytes == 0 || DeviceMemory::is_device_address(end) {
             return Err(Code::InvalidValue.because("it is given no memory of the host's"));
-        } else if self.allocations.at(address).is_some() || self.allocations.by_start.range(address..end).next().is_some() {
+        } else if self.allocations.at(address).is_some()
+            || self.allocations.by_start.range(address..end).next().is_some()
+        {
             return Err(Code::HostMemoryAlreadyRegistered.because("some of the memory is registered already"));
         }
         let name = self.next_name();
@@ -196,6 +207,16 @@ impl Runtime<'_> {
             self.synchronise_device(allocation.device)?;
         }
         self.remove(&allocation)
+    }
+
+    /// Frees an allocation in a stream's turn, which to other streams is a write of all of it.
+    pub fn free_in_stream(&mut self, address: u64, stream: u64) -> Done {
+        let stream = self.stream(stream)?;
+        if let Some(bytes) = self.allocations.by_start.get(&address).map(|allocation| allocation.bytes) {
+            self.order.record(stream);
+            self.note_box(stream, AccessKind::Write, Side::flat(address), [bytes, 1, 1]);
+        }
+        self.free(address, &[Kind::Device], false)
     }
 
     fn remove(&mut self, &Allocation { start, bytes, kind, .. }: &Allocation) -> Done {
@@ -258,7 +279,8 @@ impl Runtime<'_> {
                 Ok(allocation.region(address, bytes))
             }
             Some(Allocation { name, start, bytes: size, .. }) => {
-                let cause = format!("{bytes} bytes at offset {} are outside `{name}`, which has {size}", address - start);
+                let cause =
+                    format!("{bytes} bytes at offset {} are outside `{name}`, which has {size}", address - start);
                 Err(Code::InvalidValue.because(cause))
             }
             None if DeviceMemory::is_device_address(address) => {

@@ -60,7 +60,11 @@ impl Runtime<'_> {
             self.allocations.mirrors.insert(start, mirror);
             self.allocations.unmirrored -= 1;
         }
-        Ok(if DeviceMemory::is_host_address(start) { address } else { self.allocations.mirrors[&start] + (address - start) })
+        Ok(if DeviceMemory::is_host_address(start) {
+            address
+        } else {
+            self.allocations.mirrors[&start] + (address - start)
+        })
     }
 
     /// Exposes what the words of some bytes point to.
@@ -68,7 +72,9 @@ impl Runtime<'_> {
         if self.allocations.unmirrored == 0 {
             return Ok(());
         }
-        words(bytes).filter(|&word| DeviceMemory::is_host_address(word)).try_for_each(|word| self.expose(word).map(drop))
+        words(bytes)
+            .filter(|&word| DeviceMemory::is_host_address(word))
+            .try_for_each(|word| self.expose(word).map(drop))
     }
 
     /// Likewise for a launch's arguments. It gives the managed memory that they point to, which migrates.
@@ -84,7 +90,8 @@ impl Runtime<'_> {
         let mut before = Vec::new();
         let mut filled = std::collections::HashSet::new();
         while filled.len() < self.allocations.mirrors.len() {
-            let unfilled: Vec<_> = self.allocations.mirrors.keys().filter(|&&start| filled.insert(start)).copied().collect();
+            let unfilled: Vec<_> =
+                self.allocations.mirrors.keys().filter(|&&start| filled.insert(start)).copied().collect();
             for start in unfilled {
                 let contents = self.fill(start)?;
                 self.expose_within(&contents)?;

@@ -26,6 +26,7 @@ mod mirrors;
 mod modules;
 mod order;
 mod process;
+mod races;
 mod streams;
 #[allow(dead_code)]
 #[path = "../../stand-in/wire.rs"]
@@ -43,6 +44,8 @@ use heddle_gpu_sim::{DeviceMemory, Machine};
 pub use launches::{Launched, Launcher, Requested};
 use link::{Call, Link};
 pub use order::Schedule;
+pub(crate) use process::write_stand_in;
+pub use races::{Doer, Touch};
 
 use crate::ptx;
 
@@ -140,6 +143,8 @@ pub enum Mistake {
     Failed { function: &'static str, code: &'static str, cause: String },
     /// So many allocations were never freed, of which this is the first.
     Leak { allocations: u64, bytes: u64, first: String },
+    /// Nothing orders two tasks that touch a byte, which is at this offset in the allocation of this name if that is known.
+    Race { byte: Option<(String, u64)>, sides: [Touch; 2] },
 }
 
 /// Why a call does not succeed.
@@ -182,6 +187,9 @@ struct Runtime<'a> {
     modules: modules::Modules,
     streams: streams::Streams,
     order: order::Order,
+    touches: races::Touches,
+    /// The number of each kernel that has been launched.
+    launched: HashMap<launches::Instance, usize>,
     settings: devices::Settings,
     driver: driver::Driver,
     /// What kernels have printed since the host last waited.
@@ -215,6 +223,8 @@ pub fn execute(setup: Setup<'_>, launcher: &mut dyn Launcher) -> Result<Outcome,
         modules: Default::default(),
         streams: Default::default(),
         order: order::Order::new(setup.machines, setup.keeps_timeline),
+        touches: Default::default(),
+        launched: HashMap::new(),
         settings: Default::default(),
         driver: Default::default(),
         unprinted: String::new(),

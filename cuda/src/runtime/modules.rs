@@ -67,7 +67,10 @@ impl Modules {
     }
 
     pub fn position(&self, handle: u64) -> Done<usize> {
-        self.positions.get(&handle).copied().ok_or_else(|| Code::InvalidResourceHandle.because("there is no such module"))
+        self.positions
+            .get(&handle)
+            .copied()
+            .ok_or_else(|| Code::InvalidResourceHandle.because("there is no such module"))
     }
 
     /// The variables of a device start afresh.
@@ -175,7 +178,8 @@ impl Runtime<'_> {
     fn share(&mut self, module: usize, position: usize, loaded: &mut Loaded) -> Done {
         let Managed { name, pointer, place } = &self.modules.all[module].managed[position];
         let (name, pointer, place) = (name.clone(), *pointer, *place);
-        let initial = loaded.get(&mut self.memory, &name).map_err(|error| self.modules.refusal(module, error))?.to_vec();
+        let initial =
+            loaded.get(&mut self.memory, &name).map_err(|error| self.modules.refusal(module, error))?.to_vec();
         let address = match place {
             Some((address, _)) => address,
             None => self.allocate_variable(&name, &initial)?,
@@ -230,7 +234,8 @@ impl Runtime<'_> {
         }
         let name = kernel.name.clone();
         let found = self.parsed(module)?.signature(&name).map_err(|error| self.modules.refusal(module, error))?;
-        let signature = Arc::new(found.ok_or_else(|| Code::SymbolNotFound.because(format!("there is no kernel `{name}`")))?);
+        let signature =
+            Arc::new(found.ok_or_else(|| Code::SymbolNotFound.because(format!("there is no kernel `{name}`")))?);
         self.modules.kernel(handle)?.signature = Some(signature.clone());
         Ok((module, signature))
     }

@@ -17,7 +17,7 @@ const MOST_TASKS: usize = heddle_compiler::Timeline::MOST_TASKS;
 pub struct Schedule {
     /// Its tasks are positions in `kernels`, and its streams in `streams`.
     pub timetable: Timetable,
-    /// For each launch, its launcher's [number](super::Launched::kernel). Empty unless the timetable keeps its slots.
+    /// For each launch, its kernel's [number](super::Requested::kernel). Empty unless the timetable keeps its slots.
     pub kernels: Vec<Option<usize>>,
     /// In the order in which they were made.
     pub streams: Vec<Stream>,
@@ -48,6 +48,7 @@ pub struct Order {
     queues: Vec<Queue>,
     /// How many streams each device has had.
     counts: Vec<u32>,
+    has_non_blocking: bool,
     /// Those with a step that the host has not waited for.
     busy: BTreeSet<usize>,
     /// By device, those that have had a step since it was last [drained](Self::drain).
@@ -61,6 +62,7 @@ impl Order {
             kernels: Vec::new(),
             queues: Vec::new(),
             counts: vec![0; machines.len()],
+            has_non_blocking: false,
             busy: BTreeSet::new(),
             unfinished: vec![BTreeSet::new(); machines.len()],
         };
@@ -71,6 +73,7 @@ impl Order {
     pub fn add_stream(&mut self, device: usize, is_blocking: bool) -> usize {
         let name = Stream { device: device as u8, number: self.counts[device] };
         self.counts[device] += 1;
+        self.has_non_blocking |= !is_blocking;
         self.queues.push(Queue { name, is_blocking, steps: 0, awaited: 0, clock: Vec::new() });
         self.queues.len() - 1
     }
@@ -81,6 +84,22 @@ impl Order {
 
     pub fn is_blocking(&self, stream: usize) -> bool {
         self.queues[stream].is_blocking
+    }
+
+    /// Whether some stream's tasks may go without any order to this one's.
+    pub fn has_rivals(&self, stream: usize) -> bool {
+        stream > 0 || self.counts.len() > 1 || self.has_non_blocking
+    }
+
+    /// The last step of a stream that the host has waited for.
+    pub fn awaited(&self, stream: usize) -> u64 {
+        self.queues[stream].awaited
+    }
+
+    /// The last step of `other` that is the latest of `stream`, or before it.
+    pub fn known(&self, stream: usize, other: usize) -> u64 {
+        let heard = self.queues[stream].clock.iter().find(|&&(own, _)| own == other);
+        heard.map_or(0, |&(_, step)| step).max(self.awaited(other))
     }
 
     /// The streams of a device that the host has not seen the end of.

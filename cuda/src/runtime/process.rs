@@ -1,10 +1,18 @@
 //! The program as a child process, with the stand-in first among its libraries.
 
 use std::io::{self, Read};
+use std::path::Path;
 use std::thread::JoinHandle;
 
 use super::link::Link;
 use super::{Ending, Setup, Stop};
+
+/// Empty if it could not be built.
+const STAND_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stand-in.so"));
+
+pub fn write_stand_in(path: &Path) -> Result<(), Stop> {
+    if STAND_IN.is_empty() { Err(Stop::NoStandIn) } else { Ok(std::fs::write(path, STAND_IN)?) }
+}
 
 pub struct Child {
     process: std::process::Child,
@@ -43,13 +51,11 @@ mod system {
     use std::os::unix::net::UnixStream;
     use std::os::unix::process::{CommandExt, ExitStatusExt};
     use std::process::{Child, Command, ExitStatus, Stdio};
-    use std::{env, fs, io};
+    use std::{env, io};
 
     use super::super::wire;
-    use super::{Link, Setup, Stop};
+    use super::{Link, Setup, Stop, write_stand_in};
 
-    /// Empty if it could not be built.
-    const STAND_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stand-in.so"));
     /// It is also preloaded, under this name, since a program's own list of folders comes before the environment's.
     const OWN_NAME: &str = "libheddle-stand-in.so";
     /// They are all one file, so a program that uses both the runtime and the driver loads it once.
@@ -62,11 +68,8 @@ mod system {
     }
 
     pub fn spawn(setup: Setup<'_>) -> Result<(Child, Link), Stop> {
-        if STAND_IN.is_empty() {
-            return Err(Stop::NoStandIn);
-        }
         let folder = std::path::absolute(setup.scratch)?;
-        fs::write(folder.join(OWN_NAME), STAND_IN)?;
+        write_stand_in(&folder.join(OWN_NAME))?;
         OTHER_NAMES.iter().try_for_each(|name| std::os::unix::fs::symlink(OWN_NAME, folder.join(name)))?;
 
         let (ours, theirs) = UnixStream::pair()?;

@@ -98,7 +98,8 @@ impl Layout {
         sanitizes: bool,
     ) -> (Self, Lent<'m>) {
         let allocated = memory.as_ref().map_or(0, |memory| memory.allocated);
-        let mut layout = Self { regions: Vec::new(), allocations: Vec::new(), relocated: Vec::new(), allocated, lines: 0, lanes };
+        let mut layout =
+            Self { regions: Vec::new(), allocations: Vec::new(), relocated: Vec::new(), allocated, lines: 0, lanes };
         let relocated = memory.as_ref().map(|memory| memory.relocated.clone()).unwrap_or_default();
         let mut lent = Vec::new();
         let accesses = kernel.ops().filter_map(ir::Op::access);

@@ -7,6 +7,7 @@ mod accesses;
 mod advice;
 mod code;
 mod drawing;
+mod executed;
 mod history;
 mod kernel;
 mod layers;
@@ -27,6 +28,7 @@ mod transactions;
 
 pub use advice::{Advice, diagnose, fit_to_source};
 pub use drawing::Drawing;
+pub use executed::{ExecReportRequest, report_exec};
 pub use kernel::{KernelReportRequest, report_kernel};
 pub use markup::render;
 pub use profile::Profile;

@@ -54,9 +54,8 @@ struct Finding {
 }
 
 /// With the most time first. What the library's own lines do is left out, since a user cannot change them.
-pub fn diagnose(rows: &Rows<'_>) -> Vec<Diagnosis> {
-    let timetable = &rows.timeline.timetable;
-    let tasks = &rows.timeline.tasks;
+pub fn diagnose(rows: &Rows<'_>, tasks: &[TaskNote]) -> Vec<Diagnosis> {
+    let timetable = rows.timetable;
     let migrations = rows.critical_path.iter().map(|&slot| &timetable.slots()[slot].work);
     let migrations = migrations.filter(|work| matches!(work.activity, Activity::Migration(_)));
     let migrations = migrations.map(|work| Finding {
@@ -132,7 +131,7 @@ fn are_alone(slots: &[Slot]) -> Vec<bool> {
 }
 
 fn stops(rows: &Rows<'_>) -> Vec<Stop> {
-    let timetable = &rows.timeline.timetable;
+    let timetable = rows.timetable;
     let slots = timetable.slots();
     let are_alone = are_alone(slots);
     let of_task = |positions: &[usize]| {

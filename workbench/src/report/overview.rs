@@ -49,7 +49,7 @@ fn colour_of(bar: &Bar<'_>) -> usize {
 
 /// `None` if nothing took any time.
 pub fn view(rows: &Rows<'_>, omitted: &mut Vec<String>) -> Option<Overview> {
-    let timetable = &rows.timeline.timetable;
+    let timetable = rows.timetable;
     let total = timetable.slots().last()?.end;
     let mut canvas = Canvas { rows, total, drawing: Drawing::default() };
     let (tops, bottom) = canvas.frame(&shown_rows(rows, omitted));

@@ -12,7 +12,7 @@ use super::reductions::Reductions;
 use super::timeline::Timeline;
 use crate::costs::Tally;
 use crate::failure::{Failure, Status};
-use crate::text::{clipped, counted, grouped, percent};
+use crate::text::{clipped, counted, grouped, launches, percent};
 
 pub const MOST_ADVICE: usize = 12;
 pub const MOST_FACTS: usize = 24;
@@ -147,10 +147,6 @@ impl CostsView {
 
 fn active_lanes(share: Option<f64>) -> String {
     percent(share.unwrap_or(1.0), 1.0)
-}
-
-pub fn launches(count: u64) -> String {
-    format!("{} launch{}", grouped(count), if count == 1 { "" } else { "es" })
 }
 
 fn tiles(tally: &Tally, launched: u64) -> Vec<Tile> {

@@ -73,8 +73,10 @@ pub fn report(request: &ReportRequest, progress: &dyn Progress) -> Reply<ReportR
             let profile = &profile.unwrap_or_default();
             let mut diagnoses = diagnose(profile, sources);
             let timeline = run.simulation.as_ref().and_then(Simulation::timeline);
-            let rows = timeline.map(|timeline| Rows::new(timeline, &prepared.unit));
-            diagnoses.extend(rows.iter().flat_map(overlap::diagnose));
+            let rows = timeline.map(|timeline| Rows::of(timeline, &prepared.unit));
+            diagnoses.extend(
+                rows.iter().zip(timeline).flat_map(|(rows, timeline)| overlap::diagnose(rows, &timeline.tasks)),
+            );
             if let Some((source, lowered)) = &prepared.nested {
                 fit_to_source(&mut diagnoses, source, lowered);
             }
@@ -226,7 +228,7 @@ impl Subject<'_, '_> {
                     counted(warps, "warp")
                 )
             }
-            None => format!("the simulator finished {}", page::launches(launches.len() as u64)),
+            None => format!("the simulator finished {}", crate::text::launches(launches.len() as u64)),
         };
         let message = format!("--warp {launch}:b{block}.w{warp}: no such warp ran; {cause}, counted from 0");
         Failure::bad_input("usage", message)

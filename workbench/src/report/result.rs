@@ -13,6 +13,7 @@ use super::page::{MOST_ADVICE, Page};
 use crate::costs::Costs;
 use crate::data;
 use crate::environment::Environment;
+use crate::exec::ExecResult;
 use crate::failure::Failure;
 use crate::load::has_extension;
 use crate::nested::Nested;
@@ -26,7 +27,7 @@ use crate::sim::SimResult;
 pub struct ReportResult<T> {
     /// The page and its advice.
     pub report: Report,
-    /// A program's [`RunResult`], or a kernel's [`SimResult`].
+    /// A Heddle program's [`RunResult`], a kernel's [`SimResult`], or a CUDA program's [`ExecResult`].
     pub run: T,
 }
 
@@ -91,6 +92,12 @@ impl fmt::Display for ReportResult<SimResult> {
     }
 }
 
+impl fmt::Display for ReportResult<ExecResult> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.report.show(&format_args!("{}{}\n", self.run.findings, self.run.summary), f)
+    }
+}
+
 /// Of the run's own fields, it leaves out the result and the transfers.
 impl Serialize for ReportResult<RunResult> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
@@ -119,10 +126,23 @@ impl Serialize for ReportResult<RunResult> {
 
 impl Serialize for ReportResult<SimResult> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        self.side_by_side(out)
+    }
+}
+
+impl Serialize for ReportResult<ExecResult> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        self.side_by_side(out)
+    }
+}
+
+impl<T: Serialize> ReportResult<T> {
+    /// The run's fields, and then the report's.
+    fn side_by_side<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
-        struct Fields<'a> {
+        struct Fields<'a, T> {
             #[serde(flatten)]
-            run: &'a SimResult,
+            run: &'a T,
             #[serde(flatten)]
             report: &'a Report,
         }

@@ -20,8 +20,14 @@ pub fn compile(path: &Path, flags: &[String], kernel: Option<&str>) -> Result<Co
         Ok(compilers::Compiled { ptx, instance }) => {
             Ok(Compiled { ptx, instance: instance.map(|name| name.map_err(rejected)) })
         }
-        Err(CompileError::Rejected(rejection)) => Err(rejected(rejection)),
-        Err(CompileError::NoCompiler(cause)) => Err(Failure::in_file("compiler", path, None, cause)),
+        Err(error) => Err(not_compiled(error, path)),
+    }
+}
+
+pub fn not_compiled(error: CompileError, path: &Path) -> Failure {
+    match error {
+        CompileError::Rejected(rejection) => rejected(rejection),
+        CompileError::NoCompiler(cause) => Failure::in_file("compiler", path, None, cause),
     }
 }
 

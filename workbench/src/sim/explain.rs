@@ -1,6 +1,6 @@
 //! Why a kernel from PTX could not be loaded, or failed, and what the sanitizer found in it.
 
-use heddle_calculus::Span;
+use heddle_calculus::{Sources, Span};
 use heddle_compiler::Deadlock;
 use heddle_cuda::ptx::{Error, ErrorKind};
 use heddle_gpu_sim::ir::{Buffer, Kernel, Space};
@@ -10,7 +10,9 @@ use super::findings::Finding;
 use super::places::{Located, Ptx};
 use crate::failure::{Failure, Status};
 use crate::load::has_extension;
-use crate::text::{counted, grouped};
+use crate::text::{clipped, counted, grouped};
+
+const NAME_WIDTH: usize = 60;
 
 /// The line is that of the file that was given, be it PTX or CUDA.
 pub fn refusal(mut error: Error, ptx: &Ptx) -> Failure {
@@ -32,12 +34,16 @@ pub struct Scene<'a> {
     pub kernel: &'a Kernel,
     /// The kernel's own, and then the device's.
     pub buffers: Vec<Buffer>,
-    pub located: &'a Located,
+    /// By site.
+    pub spans: &'a [Span],
+    pub sources: &'a Sources,
+    /// In a whole program, which launch it is, from 1.
+    pub launch: Option<u64>,
     pub blocks: [u32; 3],
     pub max_instructions: u64,
 }
 
-fn verb(kind: AccessKind) -> &'static str {
+pub fn verb(kind: AccessKind) -> &'static str {
     ["reads", "writes", "updates"][kind as usize]
 }
 
@@ -87,7 +93,9 @@ impl Scene<'_> {
                 let name = self.buffer(buffer);
                 let size = counted(size.into(), "byte");
                 let is_unsized = self.buffers[buffer].space == Space::Shared && size == "0 bytes";
-                let help = if is_unsized {
+                let help = if is_unsized && self.launch.is_some() {
+                    "give dynamic shared memory its size, as the third value between `<<<` and `>>>`"
+                } else if is_unsized {
                     "give dynamic shared memory its size with `--shared`"
                 } else {
                     "guard the access, or check the sizes of the grid and the buffer"
@@ -183,9 +191,15 @@ impl Scene<'_> {
         }
     }
 
+    /// With the launch before it, if there are others.
+    fn placed(&self, message: String) -> String {
+        let Some(launch) = self.launch else { return message };
+        format!("in launch {launch}, of `{}`, {message}", clipped(&self.kernel.name, NAME_WIDTH))
+    }
+
     /// The places to blame, with the fault's own first.
     pub fn marks(&self, fault: &Fault) -> Vec<(Span, Option<String>)> {
-        let spans = &self.located.spans;
+        let spans = self.spans;
         if let Some(Deadlock { labels, .. }) = self.deadlock(fault) {
             return labels.into_iter().map(|(site, text)| (spans[site.0], Some(text))).collect();
         }
@@ -207,7 +221,7 @@ impl Scene<'_> {
             Harm::Direct => {}
             Harm::Used(how, site, thread) => {
                 marks.push((
-                    self.located.spans[site.0],
+                    self.spans[site.0],
                     Some(format!("the value is undefined, and {} {how}", self.thread(thread))),
                 ));
             }
@@ -216,7 +230,7 @@ impl Scene<'_> {
             Harm::Guess => message += ", but a compare-and-swap tests what was read",
             Harm::Exited => message += ", but they have exited",
         }
-        let failure = Failure::marked(Status::Trap, kind, message, &marks, help, &self.located.sources);
+        let failure = Failure::marked(Status::Trap, kind, self.placed(message), &marks, help, self.sources);
         Finding::new(finding.harm.is_harmful(), failure)
     }
 
@@ -231,6 +245,6 @@ impl Scene<'_> {
             "launch" => Status::BadInput,
             _ => Status::Trap,
         };
-        Failure::marked(status, kind, message, &self.marks(fault), help, &self.located.sources)
+        Failure::marked(status, kind, self.placed(message), &self.marks(fault), help, self.sources)
     }
 }

@@ -39,10 +39,12 @@ impl Finding {
     }
 
     /// What makes it distinct: its kind and its lines. Of an undefined value, only the line that it arose at counts.
+    /// One that has no line goes by its message.
     fn identity(&self) -> (&str, BTreeSet<(&Option<String>, Option<usize>)>) {
-        let ErrorDetails { kind, place, labels, .. } = &*self.failure.details;
+        let ErrorDetails { kind, message, place, labels, .. } = &*self.failure.details;
         let others = labels.iter().filter(|_| *kind == "race").map(|label| &label.place);
-        (kind, others.chain([place]).map(|place| (&place.file, place.line)).collect())
+        let name = if place.line.is_some() { kind } else { message.as_str() };
+        (name, others.chain([place]).map(|place| (&place.file, place.line)).collect())
     }
 }
 

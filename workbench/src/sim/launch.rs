@@ -26,7 +26,7 @@ use crate::source_files::read_lossily;
 
 /// The most bytes of a file of PTX, and of what a kernel prints.
 const LONGEST_PTX: u64 = 256 << 20;
-const LONGEST_PRINT: usize = 16 << 20;
+pub const LONGEST_PRINT: usize = 16 << 20;
 
 /// One launch of a kernel that another compiler made.
 #[derive(Clone, Debug)]
@@ -254,7 +254,9 @@ impl Ready<'_> {
         Scene {
             kernel,
             buffers: kernel.buffers.iter().cloned().chain(self.memory.buffers()).collect(),
-            located: &self.located,
+            spans: &self.located.spans,
+            sources: &self.located.sources,
+            launch: None,
             blocks: self.file.launching.blocks,
             max_instructions: self.file.launching.max_instructions(),
         }

@@ -13,8 +13,11 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 pub use arguments::Buffer;
+pub use cuda::not_compiled;
+pub use explain::{Scene, refusal, verb};
 pub use findings::{Finding, FindingList, Sanitizing};
-pub use launch::{KernelFile, Launching, Ready};
+pub use launch::{KernelFile, LONGEST_PRINT, Launching, Ready};
+pub use places::{Locator, Ptx};
 
 use crate::costs::Costs;
 use crate::data;

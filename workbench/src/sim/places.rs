@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use heddle_calculus::{FileId, Sources, Span};
 use heddle_cuda::ptx::{Place, SourceLine};
@@ -37,41 +38,67 @@ impl Ptx {
         places.into_iter().find(|place| place.is_file())
     }
 
-    /// A place without line information borrows that of the next that has some. With none at all, the PTX is the source.
     pub fn locate(&self, places: &[&Place]) -> Located {
+        let mut locator = Locator::default();
+        let spans = locator.locate(self, places);
+        Located { spans, sources: locator.sources, missing: locator.missing }
+    }
+}
+
+/// Gathers the sources of any number of kernels, and reads each file once.
+#[derive(Default)]
+pub struct Locator {
+    pub sources: Sources,
+    /// The files that line information names, and that are not to be found.
+    pub missing: Vec<String>,
+    /// By name, each with its last line.
+    files: HashMap<Arc<str>, (FileId, usize)>,
+    /// The texts of PTX that are their own source.
+    modules: Vec<FileId>,
+}
+
+impl Locator {
+    /// A place without line information borrows that of the next that has some. With none at all, the PTX is the source.
+    pub fn locate(&mut self, ptx: &Ptx, places: &[&Place]) -> Vec<Span> {
         let own = |place: &&'_ Place| place.source.clone().filter(|source| source.line <= LAST_LINE);
         let mut lines: Vec<Option<SourceLine>> = places.iter().map(own).collect();
-        let mut later = places.iter().rev().find_map(own);
+        let Some(mut later) = places.iter().rev().find_map(own) else {
+            let module = self.module(ptx);
+            return places.iter().map(|place| self.sources.rest_of_line(module, place.line, 0)).collect();
+        };
         for line in lines.iter_mut().rev() {
-            later = line.take().or(later);
-            line.clone_from(&later);
+            later = line.get_or_insert(later).clone();
         }
-        let mut sources = Sources::default();
-        let mut missing = Vec::new();
-        let mut files = HashMap::<_, FileId>::new();
-        for SourceLine { file, .. } in lines.iter().flatten() {
-            files.entry(file).or_insert_with(|| {
-                let text = self
-                    .source_file(file)
-                    .and_then(|path| read_lossily(&path, LONGEST_TEXT).ok())
-                    .unwrap_or_else(|| {
-                        missing.push(file.to_string());
-                        String::new()
-                    });
-                // A file that is missing, or has been cut since, still has its lines.
-                let last =
-                    lines.iter().flatten().filter(|line| line.file == *file).map(|line| line.line).max().unwrap_or(0);
-                let blanks = "\n".repeat(last.saturating_sub(text.matches('\n').count()));
-                sources.add(&**file, &(text + &blanks))
-            });
+        for SourceLine { file, line, .. } in lines.iter().flatten() {
+            if self.files.get(file).is_none_or(|(_, last)| last < line) {
+                let in_file = lines.iter().flatten().filter(|line| line.file == *file);
+                self.read(ptx, file, in_file.map(|line| line.line).max().unwrap_or(0));
+            }
         }
-        if files.is_empty() {
-            sources.add(&self.name, &self.text);
+        let span =
+            |source: &SourceLine| self.sources.rest_of_line(self.files[&source.file].0, source.line, source.column);
+        lines.iter().flatten().map(span).collect()
+    }
+
+    /// A file that is missing, or has been cut since, still has its lines up to the `last`.
+    fn read(&mut self, ptx: &Ptx, name: &Arc<str>, last: usize) {
+        let text = ptx.source_file(name).and_then(|path| read_lossily(&path, LONGEST_TEXT).ok());
+        if text.is_none() && !self.files.contains_key(name) {
+            self.missing.push(name.to_string());
         }
-        let spans = lines.iter().zip(places).map(|(line, place)| match line {
-            Some(source) => sources.rest_of_line(files[&source.file], source.line, source.column),
-            None => sources.rest_of_line(FileId::default(), place.line, 0),
-        });
-        Located { spans: spans.collect(), sources, missing }
+        let text = text.unwrap_or_default();
+        let count = text.matches('\n').count();
+        let file = self.sources.add(&**name, &(text + &"\n".repeat(last.saturating_sub(count))));
+        self.files.insert(name.clone(), (file, last.max(count + 1)));
+    }
+
+    fn module(&mut self, ptx: &Ptx) -> FileId {
+        if let Some(&known) = self.modules.iter().find(|&&module| self.sources.text(module) == ptx.text) {
+            return known;
+        }
+        let number = if self.modules.is_empty() { String::new() } else { format!(" ({})", self.modules.len() + 1) };
+        let module = self.sources.add(format!("{}{number}", ptx.name), &ptx.text);
+        self.modules.push(module);
+        module
     }
 }
