@@ -29,6 +29,7 @@ mod constant;
 mod declaration;
 mod emit;
 mod globals;
+mod heap;
 mod layout;
 mod loaded;
 mod lower;
@@ -117,7 +118,9 @@ pub struct Module(Arc<syntax::Syntax>);
 impl Module {
     /// Reads the text. Instructions are checked only by [`Loaded::prepare`], and only those that the kernel can reach.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        parse::parse(text).map(Arc::new).map(Self)
+        let mut syntax = parse::parse(text)?;
+        heap::supply(&mut syntax);
+        Ok(Self(Arc::new(syntax)))
     }
 
     /// Whether a name, as a [`Call`] would give it, is that of any of its kernels.

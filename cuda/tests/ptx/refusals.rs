@@ -23,7 +23,7 @@ fn what_is_unsupported_or_wrong_is_named_with_its_line() {
             ErrorKind::Unsupported,
             "a cluster of blocks (`this_cluster`)",
         ),
-        ("call (%d0), malloc, (%d1);", ErrorKind::Unsupported, "`malloc`"),
+        ("call (%d0), elsewhere, (%d1);", ErrorKind::Unsupported, "`elsewhere`"),
         ("add.u32 %r0, %r8, 1;", ErrorKind::Syntax, "`%r8` is not declared"),
         ("add.u32 %r0, %d0, 1;", ErrorKind::Syntax, "`%d0` is of 64 bits"),
         ("add.u32 %r0, 1;", ErrorKind::Syntax, "takes 3 operands"),
@@ -42,7 +42,7 @@ fn what_is_unsupported_or_wrong_is_named_with_its_line() {
     ];
     for (body, kind, words) in cases {
         let error =
-            WARP.refusal(&module(&format!(".extern .func (.param .b64 r) malloc(.param .b64 n); ---\n\n{body}")));
+            WARP.refusal(&module(&format!(".extern .func (.param .b64 r) elsewhere(.param .b64 n); ---\n\n{body}")));
         assert!(
             error.kind == kind && error.message.contains(words) && error.place.as_ref().unwrap().line == 3,
             "{error:?}"

@@ -116,3 +116,18 @@ fn each_element_of_a_vector_atomic_is_summed() {
                add.f32 %r2, %r2, %r2; add.f32 %r2, %r2, %r3; cvt.rzi.u32.f32 %r0, %r2;";
     WARP.gives(sum, |thread| 5 * thread);
 }
+
+#[test]
+fn the_heap_gives_each_thread_its_own_bytes_and_takes_them_back() {
+    let with_heap = |body: &str| {
+        format!(".extern .func (.param .b64 r) malloc(.param .b64 n); .extern .func free(.param .b64 p); --- {body}")
+    };
+    // All blocks together ask for several times the heap.
+    let used = "call (%d0), malloc, (60000); st.u32 [%d0], %r1; st.u32 [%d0+59996], %r1; bar.sync 0; ld.u32 %r0, [%d0];
+                ld.u32 %r2, [%d0+59996]; add.u32 %r0, %r0, %r2; call free, (%d0);";
+    Setup { blocks: 12, threads: 64, sanitize: true, ..WARP }.gives(&with_heap(used), |thread| 2 * thread);
+    let greedy = "call (%d0), malloc, (4000000); setp.ne.u64 %p0, %d0, 0; selp.u32 %r0, 1, 0, %p0;";
+    WARP.gives(&with_heap(greedy), |thread| (thread < 3).into());
+    let twice = "call (%d0), malloc, (8); call free, (%d0); call free, (%d0);";
+    assert_eq!(WARP.fault(&with_heap(twice)), Cause::Trap { assertion: None });
+}

@@ -227,11 +227,6 @@ impl<'m> Lowerer<'m> {
                 );
             }
             ("__assertfail", _) => self.trap(arguments.first().copied(), true),
-            (name @ ("malloc" | "free" | "__nv_aligned_device_malloc"), _) => {
-                return Err(
-                    self.unsupported(format!("the device's heap (`{name}` in a kernel, or `new` and `delete`)"))
-                );
-            }
             (name, _) => {
                 return Err(self.unsupported(format!("a call of `{name}`, which this module does not define,")));
             }
