@@ -157,7 +157,9 @@ impl Module<'_> {
                     buffers.push((allocation, bytes));
                 }
                 Argument::Address(_) => return Err(DriverError::new("an address of the simulator's cannot be passed")),
-                Argument::Fields(_) => return Err(DriverError::new("a structure cannot be passed")),
+                Argument::Fields(_) | Argument::Texture(..) => {
+                    return Err(DriverError::new("a structure or a texture cannot be passed"));
+                }
             }
         }
         let mut pointers: Vec<*mut u64> = values.iter_mut().map(std::ptr::from_mut).collect();

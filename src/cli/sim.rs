@@ -38,7 +38,7 @@ struct LaunchingOptions {
     #[arg(long, value_name = "BYTES", default_value = "0", value_parser = shared)]
     shared: u32,
     /// The next argument: a scalar such as i32:5 or f32:2.5, or a buffer: @x.npy, zeros:f32:1024 or iota:f32:1024.
-    /// Commas join the fields of a structure
+    /// With texture: before it, a buffer is a texture object. Commas join the fields of a structure
     #[arg(long = "arg", value_name = "VALUE")]
     arguments: Vec<String>,
     /// Fill a __constant__ or __device__ variable with a scalar or a buffer, written as for --arg

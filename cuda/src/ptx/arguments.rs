@@ -6,7 +6,7 @@ use heddle_gpu_sim::{Bytes, Machine};
 use super::globals::Placer;
 use super::syntax::{Function, Variable};
 use super::types::{Class, Ty};
-use super::{Error, ErrorKind, symbols};
+use super::{Error, ErrorKind, Texture, symbols};
 
 pub const MOST_PARAMETER_BYTES: u64 = 32 << 10;
 
@@ -27,6 +27,8 @@ pub enum Argument {
     Address(u64),
     /// A pointer to a new allocation in global memory with these contents. It is named as in `arg2`, or `arg2.1`.
     Buffer(Bytes),
+    /// A texture or surface object, whose texels are such a buffer.
+    Texture(Bytes, Texture),
     /// A structure. Each field is aligned to its size, and none is a structure itself.
     Fields(Vec<Argument>),
 }
@@ -122,6 +124,13 @@ pub fn bind(function: &Function, arguments: Vec<Argument>, placer: &mut Placer<'
 }
 
 impl Bound {
+    fn add_buffer(&mut self, name: String, contents: Bytes, placer: &mut Placer<'_>) -> Result<u64, Error> {
+        let size = contents.len();
+        let address = placer.allocate(name, Space::Global, contents)?;
+        self.buffers.push((address, size));
+        Ok(address)
+    }
+
     fn add(&mut self, function: &Function, argument: Argument, placer: &mut Placer<'_>) -> Result<(), Error> {
         let position = self.values.len();
         let parameter = &function.parameters[position];
@@ -133,6 +142,7 @@ impl Bound {
             Argument::Float { bytes, .. } => format!("a float of {} bits", 8 * bytes),
             Argument::Address(_) => "an address".to_owned(),
             Argument::Buffer(_) => "a buffer".to_owned(),
+            Argument::Texture(..) => "a texture".to_owned(),
             Argument::Fields(_) => "several fields".to_owned(),
         };
         let (fields, is_structure) = match argument {
@@ -140,16 +150,15 @@ impl Bound {
             only => (vec![only], false),
         };
         for (number, field) in fields.into_iter().enumerate() {
+            let name = || if is_structure { format!("arg{position}.{number}") } else { format!("arg{position}") };
             let (bits, length) = match field {
                 Argument::Integer { bits, bytes: bytes @ (1 | 2 | 4 | 8) }
                 | Argument::Float { bits, bytes: bytes @ (2 | 4 | 8) } => (bits, bytes),
                 Argument::Address(address) => (address, 8),
-                Argument::Buffer(contents) => {
-                    let name = if is_structure { format!("arg{position}.{number}") } else { format!("arg{position}") };
-                    let size = contents.len();
-                    let address = placer.allocate(name, Space::Global, contents)?;
-                    self.buffers.push((address, size));
-                    (address, 8)
+                Argument::Buffer(contents) => (self.add_buffer(name(), contents, placer)?, 8),
+                Argument::Texture(texels, texture) => {
+                    let description = texture.description(self.add_buffer(name(), texels, placer)?);
+                    (placer.allocate(format!("the object of {}", name()), Space::Global, description)?, 8)
                 }
                 _ => {
                     return Err(Error::of_call(format!("argument {position} has a field that is no scalar or buffer")));

@@ -38,6 +38,7 @@ mod parse;
 mod symbols;
 mod syntax;
 mod term;
+mod texture;
 mod types;
 
 use std::sync::Arc;
@@ -48,6 +49,7 @@ pub use emit::{Emitted, Room, emit};
 pub use heddle_gpu_sim::Bytes;
 use heddle_gpu_sim::{Machine, MemoryError};
 pub use loaded::{Loaded, Prepared};
+pub use texture::{Edge, Numbers, Texel, Texture};
 
 /// Where an instruction or a declaration is.
 #[derive(Clone, Debug, PartialEq, Eq)]

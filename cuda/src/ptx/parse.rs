@@ -381,6 +381,7 @@ impl Reader {
             Rule::symbol => Operand::Name(text_of(&node, Rule::dotted), self.offset(node)?),
             Rule::vector => Operand::Vector(self.operands(node)?),
             Rule::list => Operand::List(self.operands(node)?),
+            Rule::memory if node.clone().into_inner().len() > 1 => Operand::Located(self.operands(node)?),
             Rule::memory => Operand::Memory(Box::new(self.operands(node)?.swap_remove(0))),
             _ => {
                 let both = self.operands(node)?;

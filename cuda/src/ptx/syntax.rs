@@ -21,8 +21,10 @@ pub enum Operand {
     Name(String, i64),
     Negated(String),
     Number(Number),
-    /// In square brackets. A texture's has coordinates too, which are not kept.
+    /// In square brackets.
     Memory(Box<Operand>),
+    /// Likewise, a texture or a surface and then its coordinates.
+    Located(Vec<Operand>),
     /// The address of an array's element, as in `table[index + 1]`.
     Indexed(String, Box<Operand>),
     Vector(Vec<Operand>),

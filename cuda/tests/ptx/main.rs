@@ -15,4 +15,5 @@ mod refusals;
 mod sanitizer;
 mod small;
 mod support;
+mod textures;
 mod threads;

@@ -9,7 +9,8 @@ use crate::support::{Setup, WARP, module, prepare};
 #[test]
 fn what_is_unsupported_or_wrong_is_named_with_its_line() {
     let cases = [
-        ("tex.2d.v4.f32.f32 {%r0, %r1, %r2, %r3}, [%d0, {%r4, %r5}];", ErrorKind::Unsupported, "`tex.2d.v4.f32.f32`"),
+        ("txq.width.b32 %r0, [%d0];", ErrorKind::Unsupported, "a query of a texture"),
+        ("tex.2d.v4.f32.f32 {%r0, %r1, %r2, %r3}, [%d0, {%r4}];", ErrorKind::Syntax, "2 elements"),
         (
             "mma.sync.aligned.m8n8k32.row.col.s32.s4.s4.s32 {%r0, %r1}, {%r2}, {%r3}, {%r0, %r1};",
             ErrorKind::Unsupported,

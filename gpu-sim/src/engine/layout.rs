@@ -8,7 +8,7 @@ use crate::ir::{self, Kernel, Mode, Record, Space, Verb};
 use crate::launch::Given;
 use crate::memory::Genuine;
 use crate::timing::Name;
-use crate::{DeviceMemory, L2Cache, Memory, View};
+use crate::{AccessKind, Cause, DeviceMemory, L2Cache, Memory, View};
 
 /// A buffer, as a launch sees it.
 pub struct Region {
@@ -206,8 +206,13 @@ impl Layout {
         addresses::are_neighbours(start, address).then(|| (position, address.wrapping_sub(start) as i64))
     }
 
+    /// The fault of an access that leads to no region.
+    pub fn stray(&self, address: u64, kind: AccessKind) -> Cause {
+        if self.is_freed(address) { Cause::Freed { address, kind } } else { Cause::WildPointer { address, kind } }
+    }
+
     /// Whether an address is in the range of an allocation that is no more.
-    pub fn is_freed(&self, address: u64) -> bool {
+    fn is_freed(&self, address: u64) -> bool {
         let Owner::Allocation(number) = addresses::owner(address) else { return false };
         number < self.allocated && self.allocations.binary_search(&number).is_err()
     }

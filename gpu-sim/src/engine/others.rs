@@ -61,6 +61,7 @@ pub fn run<S: Isa, const W: usize>(
                     }
                     return Ok(());
                 }
+                Op::Peek { .. } => return peek(simd, &mut registers, context, operands),
                 Op::Assert(_) => {
                     let failing = active & !registers.flags(reads[0].slot);
                     return if failing == 0 { Ok(()) } else { Err(stop(failing, Cause::Assert)) };
@@ -105,6 +106,35 @@ pub fn tell_time<S: Isa, const W: usize>(
     count: u64,
 ) -> Stepped {
     registers.set(simd, context.work.code.operands[step.index as usize].writes[0], |_| count);
+    Ok(())
+}
+
+/// Lanes that have one pointer are served together.
+#[inline(always)]
+fn peek<S: Isa, const W: usize>(
+    simd: S,
+    registers: &mut Registers<'_, W>,
+    context: &Context<'_, '_, W>,
+    Operands { reads, writes }: &Operands,
+) -> Stepped {
+    let layout = &context.work.layout;
+    let pointers = registers.bits::<u64>(reads[0]);
+    let mut left = registers.active;
+    while left != 0 {
+        let address = pointers[left.trailing_zeros() as usize % W];
+        let lanes = left & pack::<S, W>(simd, |lane| pointers[lane] == address);
+        let has_words = |&(region, offset): &(usize, i64)| {
+            let region = &layout.regions[region];
+            let fits = offset >= 0 && offset as u64 + 4 * writes.len() as u64 <= region.bytes;
+            fits && offset % 4 == 0 && region.space == Space::Global
+        };
+        let found = layout.find(address).filter(has_words);
+        let (region, offset) = found.ok_or_else(|| stop(lanes, layout.stray(address, AccessKind::Read)))?;
+        for (word, target) in (offset as usize / 4..).zip(writes) {
+            registers.write(simd, target.slot, !lanes, [context.cells[region].get::<u32>(word); W]);
+        }
+        left &= !lanes;
+    }
     Ok(())
 }
 

@@ -33,6 +33,11 @@ pub enum Op {
         space: Space,
     },
     Access(Box<Access>),
+    /// Reads neighbouring words of global memory that no kernel changes, as hardware reads a descriptor. It is no request.
+    Peek {
+        to: Vec<Register>,
+        pointer: Operand,
+    },
     /// Lanes go in order. Memory is always in order here, so it matters only to the search for races and to time.
     Fence(Strength),
     /// With no mask, this and the next two are a fault unless the whole warp comes to them.
@@ -132,7 +137,7 @@ impl Op {
             | Self::Clock(to)
             | Self::Pop(to) => std::slice::from_ref(to),
             Self::Access(access) => &access.targets,
-            Self::Collect(targets) => targets,
+            Self::Collect(targets) | Self::Peek { to: targets, .. } => targets,
             Self::Fence(_)
             | Self::WarpBarrier
             | Self::Iterate { .. }
@@ -164,6 +169,7 @@ impl Op {
             Self::Print { format, arguments, .. } => vec![*format, *arguments],
             Self::Extent { axis: only, .. }
             | Self::InSpace { pointer: only, .. }
+            | Self::Peek { pointer: only, .. }
             | Self::Ballot { vote: only, .. }
             | Self::Push(only)
             | Self::Assert(only)

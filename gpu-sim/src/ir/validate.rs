@@ -212,6 +212,7 @@ impl Kernel {
             Op::InSpace { .. } | Op::Collect(_) | Op::ActiveMask(_) | Op::Push(_) | Op::Pop(_) | Op::Print { .. } => {
                 true
             }
+            Op::Peek { .. } => values == [Type::U64] && targets.iter().all(|&ty| ty == Type::U32),
             Op::Clock(_) => targets == [Type::U64],
             Op::CommitCopies | Op::AwaitCopies(_) => true,
             Op::Fence(_) | Op::WarpBarrier | Op::Iterate { .. } | Op::Trap(_) | Op::TooDeep | Op::Nothing => true,

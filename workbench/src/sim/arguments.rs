@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use heddle_cuda::ptx::{Argument, Bytes};
+use heddle_cuda::ptx::{Argument, Bytes, Numbers, Texel, Texture};
 use rustc_apfloat::ieee::{Half, Single};
 use rustc_apfloat::{Float, FloatConvert};
 
@@ -132,6 +132,22 @@ impl Layout {
         }
     }
 
+    /// One with a channel, whose first coordinate is the last axis.
+    fn texture(&self) -> Result<Texture, String> {
+        let numbers = match self.element.kind {
+            'i' => Numbers::Signed,
+            'f' => Numbers::Float,
+            _ => Numbers::Unsigned,
+        };
+        let texel = Texel::new(numbers, 8 * self.element.size as u32, 1);
+        let texel = texel.ok_or_else(|| format!("a texture cannot hold {}", self.element))?;
+        if self.extents.len() > 3 || self.extents.contains(&0) {
+            return Err("a texture has up to three axes, and none is empty".to_owned());
+        }
+        let mut extents = self.extents.iter().rev();
+        Ok(Texture::new(texel, [(); 3].map(|()| extents.next().map_or(1, |&extent| extent as u32))))
+    }
+
     pub fn preview(&self, bytes: &[u8]) -> String {
         let mut cells = bytes.chunks(self.element.size);
         let mut shown: Vec<_> = cells.by_ref().take(ELEMENTS_SHOWN).map(|cell| self.element.shown(cell)).collect();
@@ -202,7 +218,12 @@ impl Reader<'_> {
                     all.extend(&bits.to_le_bytes()[..bytes]);
                 }
                 Argument::Buffer(bytes) => all.extend(&bytes[..]),
-                _ => {}
+                _ => {
+                    return Err(Failure::bad_input(
+                        "argument",
+                        format!("--set {name}={text}: a texture can only be an argument"),
+                    ));
+                }
             }
         }
         self.layouts.truncate(known);
@@ -211,6 +232,13 @@ impl Reader<'_> {
 
     fn value(&mut self, name: String, text: &str, option: &str) -> Result<Argument, Failure> {
         let bad = |cause: String| Failure::bad_input("argument", format!("{option}: {cause}"));
+        if let Some(buffer) = text.trim().strip_prefix("texture:") {
+            let value = self.value(name, buffer.trim_start_matches("texture:"), option)?;
+            let (Argument::Buffer(texels), Some(layout)) = (value, self.layouts.last()) else {
+                return Err(bad("a texture is made of a buffer, as in texture:iota:f32:32x32".to_owned()));
+            };
+            return Ok(Argument::Texture(texels, layout.texture().map_err(bad)?));
+        }
         if let Some(file) = text.trim().strip_prefix('@') {
             let (words, path) = self.environment.split_name(file);
             let array = data::read_raw(

@@ -12,6 +12,7 @@ mod memory;
 mod names;
 mod parameters;
 mod phases;
+mod textures;
 mod unsupported;
 mod variables;
 mod warp;
@@ -295,6 +296,8 @@ impl<'m> Lowerer<'m> {
             "ld" | "ldu" | "st" => self.load_or_store(name == "st", instruction, modifiers),
             "atom" | "red" => self.atomic(name == "atom", instruction, modifiers),
             "mma" | "wmma" | "ldmatrix" => self.matrix(name, instruction, modifiers),
+            "tex" | "tld4" => self.texture(name, instruction, modifiers),
+            "suld" | "sust" => self.surface(name, instruction, modifiers),
             "mbarrier" => self.phased_barrier(instruction, modifiers),
             "cvta" | "isspacep" => self.address_operation(name, instruction, modifiers),
             "membar" | "fence" | "nanosleep" | "prefetch" | "prefetchu" | "cp" => {

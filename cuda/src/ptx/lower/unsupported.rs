@@ -4,14 +4,10 @@ use super::super::syntax::{Function, Instruction, Operand};
 use super::super::{Error, ErrorKind};
 
 /// How an opcode, a register or a function's name starts, and what it is a sign of.
-const FEATURES: [(&str, &str); 20] = [
-    ("tex.", "texture memory (`tex2D` and the like)"),
-    ("tld4.", "texture memory (`tex2Dgather`)"),
-    ("txq.", "texture memory"),
-    ("suld.", "surface memory (`surf2Dread` and the like)"),
-    ("sust.", "surface memory (`surf2Dwrite` and the like)"),
-    ("sured.", "surface memory"),
-    ("suq.", "surface memory"),
+const FEATURES: [(&str, &str); 16] = [
+    ("txq.", "a query of a texture"),
+    ("suq.", "a query of a surface"),
+    ("sured.", "an atomic on a surface"),
     ("wgmma.", "a warpgroup's use of the tensor cores"),
     ("tcgen05.", "tensor memory"),
     ("mma.sp", "sparse multiplication on the tensor cores"),

@@ -77,14 +77,7 @@ fn resolve_lane<const W: usize>(
         }
         Address::Pointer { offset, space, .. } => {
             let address = pointer(registers, route, offset, lane);
-            let Some((buffer, offset)) = layout.find(address) else {
-                let is_freed = layout.is_freed(address);
-                return lost(if is_freed {
-                    Cause::Freed { address, kind }
-                } else {
-                    Cause::WildPointer { address, kind }
-                });
-            };
+            let Some((buffer, offset)) = layout.find(address) else { return lost(layout.stray(address, kind)) };
             let region = &layout.regions[buffer];
             let is_allowed = match kind {
                 AccessKind::Read => true,
