@@ -29,6 +29,7 @@ mod constant;
 mod declaration;
 mod emit;
 mod globals;
+mod heap;
 mod layout;
 mod loaded;
 mod lower;
@@ -38,6 +39,7 @@ mod signature;
 mod symbols;
 mod syntax;
 mod term;
+mod texture;
 mod types;
 
 use std::sync::Arc;
@@ -50,6 +52,7 @@ use heddle_gpu_sim::{Machine, MemoryError};
 pub use loaded::{Loaded, Prepared};
 pub use signature::Signature;
 pub use symbols::{is_named, plain as plain_name};
+pub use texture::{Edge, Numbers, Texel, Texture};
 
 /// Where an instruction or a declaration is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -120,7 +123,9 @@ pub struct Module(Arc<syntax::Syntax>);
 impl Module {
     /// Reads the text. Instructions are checked only by [`Loaded::prepare`], and only those that the kernel can reach.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        parse::parse(text).map(Arc::new).map(Self)
+        let mut syntax = parse::parse(text)?;
+        heap::supply(&mut syntax);
+        Ok(Self(Arc::new(syntax)))
     }
 
     /// Whether a name, as a [`Call`] would give it, is that of any of its kernels.

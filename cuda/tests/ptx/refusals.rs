@@ -9,7 +9,8 @@ use crate::support::{Setup, WARP, module, prepare};
 #[test]
 fn what_is_unsupported_or_wrong_is_named_with_its_line() {
     let cases = [
-        ("tex.2d.v4.f32.f32 {%r0, %r1, %r2, %r3}, [%d0, {%r4, %r5}];", ErrorKind::Unsupported, "`tex.2d.v4.f32.f32`"),
+        ("txq.width.b32 %r0, [%d0];", ErrorKind::Unsupported, "a query of a texture"),
+        ("tex.2d.v4.f32.f32 {%r0, %r1, %r2, %r3}, [%d0, {%r4}];", ErrorKind::Syntax, "2 elements"),
         (
             "mma.sync.aligned.m8n8k32.row.col.s32.s4.s4.s32 {%r0, %r1}, {%r2}, {%r3}, {%r0, %r1};",
             ErrorKind::Unsupported,
@@ -23,7 +24,7 @@ fn what_is_unsupported_or_wrong_is_named_with_its_line() {
             ErrorKind::Unsupported,
             "a cluster of blocks (`this_cluster`)",
         ),
-        ("call (%d0), malloc, (%d1);", ErrorKind::Unsupported, "`malloc`"),
+        ("call (%d0), elsewhere, (%d1);", ErrorKind::Unsupported, "`elsewhere`"),
         ("add.u32 %r0, %r8, 1;", ErrorKind::Syntax, "`%r8` is not declared"),
         ("add.u32 %r0, %d0, 1;", ErrorKind::Syntax, "`%d0` is of 64 bits"),
         ("add.u32 %r0, 1;", ErrorKind::Syntax, "takes 3 operands"),
@@ -42,7 +43,7 @@ fn what_is_unsupported_or_wrong_is_named_with_its_line() {
     ];
     for (body, kind, words) in cases {
         let error =
-            WARP.refusal(&module(&format!(".extern .func (.param .b64 r) malloc(.param .b64 n); ---\n\n{body}")));
+            WARP.refusal(&module(&format!(".extern .func (.param .b64 r) elsewhere(.param .b64 n); ---\n\n{body}")));
         assert!(
             error.kind == kind && error.message.contains(words) && error.place.as_ref().unwrap().line == 3,
             "{error:?}"
