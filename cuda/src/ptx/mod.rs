@@ -35,6 +35,7 @@ mod loaded;
 mod lower;
 mod meaning;
 mod parse;
+mod signature;
 mod symbols;
 mod syntax;
 mod term;
@@ -50,6 +51,8 @@ pub use heddle_gpu_sim::Bytes;
 use heddle_gpu_sim::{Machine, MemoryError};
 pub use loaded::{Loaded, Prepared};
 pub use texture::{Edge, Numbers, Texel, Texture};
+pub use signature::Signature;
+pub use symbols::{is_named, plain as plain_name};
 
 /// Where an instruction or a declaration is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -128,6 +131,11 @@ impl Module {
     /// Whether a name, as a [`Call`] would give it, is that of any of its kernels.
     pub fn has_kernel(&self, name: &str) -> bool {
         !symbols::kernels_named(&self.0, Some(name)).is_empty()
+    }
+
+    /// What the kernel with exactly this name takes, if there is one.
+    pub fn signature(&self, name: &str) -> Result<Option<Signature>, Error> {
+        Signature::of(&self.0, name)
     }
 
     /// The C++ type of each parameter of a kernel, as in `float const*`, if its mangled name tells them.
