@@ -7,7 +7,7 @@ use pest::Parser;
 use pest::iterators::Pair;
 
 use super::constant::{Expression, Token, Value};
-use super::syntax::{Function, Initial, Instruction, Number, Operand, Statement, Syntax, Variable};
+use super::syntax::{Function, Initial, Instruction, Linkage, Number, Operand, Statement, Syntax, Variable};
 use super::{Error, ErrorKind, Place, SourceLine};
 
 mod grammar {
@@ -241,6 +241,7 @@ impl Reader {
         let mut function = Function {
             name,
             is_entry: false,
+            linkage: Linkage::of(|word| node.as_str().split('.').take(3).any(|own| own.trim() == word)),
             results: Vec::new(),
             parameters: Vec::new(),
             tuning: Vec::new(),

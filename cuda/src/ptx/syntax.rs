@@ -59,6 +59,23 @@ pub enum Initial {
     },
 }
 
+/// Which modules know a name. Of two symbols that are one, the greater stands for both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Linkage {
+    Private,
+    Extern,
+    Weak,
+    Visible,
+}
+
+impl Linkage {
+    /// Given a test for each word of a declaration, without its dot.
+    pub fn of(has: impl Fn(&str) -> bool) -> Self {
+        let words = [("extern", Self::Extern), ("weak", Self::Weak), ("common", Self::Weak), ("visible", Self::Visible)];
+        words.into_iter().find(|(word, _)| has(word)).map_or(Self::Private, |(_, linkage)| linkage)
+    }
+}
+
 #[derive(Debug)]
 pub struct Variable {
     pub name: String,
@@ -75,6 +92,10 @@ pub struct Variable {
 impl Variable {
     pub fn is(&self, qualifier: &str) -> bool {
         self.qualifiers.iter().any(|own| own == qualifier)
+    }
+
+    pub fn linkage(&self) -> Linkage {
+        Linkage::of(|word| self.is(word))
     }
 
     /// How many elements it has, if its type is a vector.
@@ -97,6 +118,7 @@ pub enum Statement {
 pub struct Function {
     pub name: String,
     pub is_entry: bool,
+    pub linkage: Linkage,
     pub results: Vec<Variable>,
     pub parameters: Vec<Variable>,
     /// Each directive such as `.maxntid`, with its numbers.

@@ -38,6 +38,8 @@ codes! {
     InvalidSymbol = 13, "NOT_FOUND", "invalid device symbol";
     InvalidChannelDescriptor = 20, "INVALID_VALUE", "invalid channel descriptor";
     InvalidMemcpyDirection = 21, "INVALID_VALUE", "invalid copy direction for memcpy";
+    InvalidFilterSetting = 26, "INVALID_VALUE", "this texture cannot be filtered";
+    InvalidNormSetting = 27, "INVALID_VALUE", "this texture cannot be read as normalised floats";
     MissingConfiguration = 52, "INVALID_VALUE", "no launch is configured";
     InvalidDeviceFunction = 98, "INVALID_HANDLE", "invalid device function";
     NoDevice = 100, "NO_DEVICE", "no device";

@@ -170,6 +170,22 @@ impl<'a> Runtime<'a> {
         self.link.set(result, u32::from(are_peers))
     }
 
+    /// By its number in `cudaDeviceP2PAttr`: the link's rank, and whether it allows accesses, atomics and arrays.
+    pub fn peer_attribute(&mut self, result: u64, attribute: u32, device: u64, peer: u64) -> Done {
+        if self.device_numbered(device)? == self.device_numbered(peer)? {
+            return Err(Code::InvalidDevice.because("a device is not its own peer"));
+        }
+        self.link.set(result, u32::from(matches!(attribute, 2..=4)))
+    }
+
+    /// Its domain, bus, slot and function as text, in at most so many bytes.
+    pub fn bus_name(&mut self, result: u64, bytes: u64, device: u64) -> Done {
+        let mut name = format!("0000:{:02X}:00.0", self.device_numbered(device)? + 1).into_bytes();
+        name.truncate((bytes as u32 as usize).saturating_sub(1));
+        name.push(0);
+        self.link.write(result, &name)
+    }
+
     pub fn set_peer_access(&mut self, peer: usize, is_enabled: bool) -> Done {
         let pair = (self.device(), peer);
         match is_enabled {

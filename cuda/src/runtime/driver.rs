@@ -18,7 +18,7 @@ pub struct Driver {
     /// The device of each that the program has made.
     contexts: HashMap<u64, usize>,
     /// The PTX that each link has been given.
-    links: HashMap<u64, Option<String>>,
+    links: HashMap<u64, Vec<String>>,
 }
 
 fn primary_context(device: usize) -> u64 {
@@ -60,6 +60,8 @@ impl Runtime<'_> {
                 self.link.set(a, capability / 10)?;
                 self.link.set(b, capability % 10)?;
             }
+            "cuDeviceGetPCIBusId" => self.bus_name(a, b, c)?,
+            "cuDeviceGetP2PAttribute" => self.peer_attribute(a, b as u32, c, d)?,
             "cuDeviceCanAccessPeer" => self.can_access_peer(a, b, c)?,
             _ => return Ok(false),
         }
@@ -187,18 +189,23 @@ impl Runtime<'_> {
             // What a link gives as machine code is the PTX that it was given.
             "cuLinkCreate" => {
                 let handle = self.new_handle();
-                self.driver.links.insert(handle, None);
+                self.driver.links.insert(handle, Vec::new());
                 self.link.set(d, handle)?;
             }
             "cuLinkAddData" => {
                 let bytes = self.link.read(c, d)?;
-                self.ptx_in(&bytes).and_then(|text| self.add_to_link(a, text))?;
+                let text = self.ptx_in(&bytes)?;
+                self.linked(a)?.push(text);
             }
-            "cuLinkAddFile" => self.read_file(c).and_then(|text| self.add_to_link(a, text))?,
+            // A kernel that calls the device's runtime is refused by that function's name.
+            "cuLinkAddFile" if self.link.text(c)?.ends_with("cudadevrt.a") => {}
+            "cuLinkAddFile" => {
+                let text = self.read_file(c)?;
+                self.linked(a)?.push(text);
+            }
             "cuLinkComplete" => {
-                let text = self.driver.links.get(&a).cloned().flatten();
-                let text =
-                    text.ok_or_else(|| Code::InvalidResourceHandle.because("the link has been given nothing"))?;
+                let text = self.linked(a)?.join("
+");
                 self.string(&text).and_then(|address| self.link.set(b, address))?;
                 self.link.offer(c, text.len() as u64 + 1)?;
             }
@@ -213,12 +220,8 @@ impl Runtime<'_> {
         self.link.set(result, handle)
     }
 
-    fn add_to_link(&mut self, link: u64, text: String) -> Done {
-        match self.driver.links.get_mut(&link) {
-            None => Err(Code::InvalidResourceHandle.because("there is no such link")),
-            Some(Some(_)) => Err(Stop::Unsupported("linking several modules".to_owned()).into()),
-            Some(only) => Ok(*only = Some(text)),
-        }
+    fn linked(&mut self, link: u64) -> Done<&mut Vec<String>> {
+        self.driver.links.get_mut(&link).ok_or_else(|| Code::InvalidResourceHandle.because("there is no such link"))
     }
 
     /// The PTX of the file whose name is at an address.

@@ -1,7 +1,7 @@
 //! The functions of the runtime: what each one's words are, and what is done with them.
 
-use super::codes::{self, Code};
-use super::copies::{ANY_DIRECTION, Extent, Mode, Side};
+use super::codes;
+use super::copies::{ANY_DIRECTION, Mode, Side};
 use super::devices::Setting;
 use super::executable::VERSION_13;
 use super::launches::{Arguments, Configuration};
@@ -44,7 +44,7 @@ impl Runtime<'_> {
                 self.load(self.modules.position(a)?, device).map(|()| 1)
             }
             _ => {
-                for group in groups {
+                for group in groups.iter().chain(&[Self::of_textures as _]) {
                     if group(self, name)? {
                         return Ok(0);
                     }
@@ -183,7 +183,9 @@ impl Runtime<'_> {
                 self.prefetch(a, b, c as i32, d)?;
             }
             "cudaMemPrefetchAsync" => self.prefetch(a, b, location(c), e)?,
-            // There is one pool, which keeps nothing, and advice changes nothing.
+            // All pools are one, which keeps nothing, and advice changes nothing.
+            "cudaMemPoolCreate" => self.link.set(a, super::FIRST_HANDLE)?,
+            "cudaMemPoolDestroy" | "cudaDeviceSetMemPool" => {}
             "cudaDeviceGetDefaultMemPool" | "cudaDeviceGetMemPool" => self.link.set(a, super::FIRST_HANDLE)?,
             "cudaMemAdvise" | "cudaStreamAttachMemAsync" | "cudaMemPoolSetAttribute" | "cudaMemPoolTrimTo" => {}
             _ => return Ok(false),
@@ -209,7 +211,6 @@ impl Runtime<'_> {
                 self.within_symbol(b, d, c).and_then(|from| self.copy_bytes(a, from, c, e, mode(f)))?;
             }
             "cudaMemcpy2D" => self.copy(Side::pitched(a, b), Side::pitched(c, d), [e, f, 1], g, mode(h))?,
-            "cudaMemcpy3D" => self.copy_in_three_dimensions(a, mode(b))?,
             "cudaMemset" => self.fill_box(Side::flat(a), &[b as u8], [c, 1, 1], mode(d))?,
             "cudaMemset2D" => self.fill_box(Side::pitched(a, b), &[c as u8], [d, e, 1], mode(f))?,
             "cudaMemset3D" => {
@@ -218,18 +219,6 @@ impl Runtime<'_> {
             _ => return Ok(false),
         }
         Ok(true)
-    }
-
-    /// By a `cudaMemcpy3DParms`: for the source and then the target, an array, a position and a pitched pointer.
-    fn copy_in_three_dimensions(&mut self, parameters: u64, mode: Mode) -> Done {
-        let [from, to]: [[u64; 8]; 2] = self.link.get(parameters)?;
-        let [width, height, depth, direction] = self.link.get::<[u64; 4]>(parameters + 128)?;
-        let side = |[array, x, y, z, address, pitch, _, height]: [u64; 8]| match array {
-            0 => Ok(Side { address, pitch, height }.moved([x, y, z])),
-            _ => Err(Code::InvalidResourceHandle.because("there is no such array")),
-        };
-        let extent: Extent = [width, height, depth];
-        self.copy(side(to)?, side(from)?, extent, direction, mode)
     }
 
     fn of_streams(&mut self, name: &str) -> Done<bool> {
@@ -262,7 +251,7 @@ impl Runtime<'_> {
     }
 
     fn of_devices(&mut self, name: &str) -> Done<bool> {
-        let [a, b, c, ..] = self.call.words;
+        let [a, b, c, d, ..] = self.call.words;
         let device = self.device();
         match name {
             "cudaDeviceSynchronize" | "cudaThreadSynchronize" => self.synchronise_device(device)?,
@@ -288,6 +277,8 @@ impl Runtime<'_> {
             "cudaDeviceGetCacheConfig" | "cudaThreadGetCacheConfig" => {
                 self.get_setting(a, Setting::CacheConfiguration)?
             }
+            "cudaDeviceGetPCIBusId" => self.bus_name(a, b, c)?,
+            "cudaDeviceGetP2PAttribute" => self.peer_attribute(a, b as u32, c, d)?,
             "cudaDeviceCanAccessPeer" => self.can_access_peer(a, b, c)?,
             "cudaDeviceEnablePeerAccess" => self.set_peer_access(self.device_numbered(a)?, true)?,
             "cudaDeviceDisablePeerAccess" => self.set_peer_access(self.device_numbered(a)?, false)?,

@@ -10,6 +10,7 @@
 //! | `fatbin`, `modules`, `launches` | PTX, kernels and variables, and launches |
 //! | `memory`, `copies`, `mirrors` | allocations, copies, and the program's own memory as kernels see it |
 //! | `streams`, `order`, `races` | streams and events, what they order, and tasks that nothing orders |
+//! | `textures` | arrays and their copies, and texture and surface objects |
 //! | `devices`, `codes` | attributes, and error codes |
 
 mod codes;
@@ -28,6 +29,7 @@ mod order;
 mod process;
 mod races;
 mod streams;
+mod textures;
 #[allow(dead_code)]
 #[path = "../../stand-in/wire.rs"]
 mod wire;
@@ -186,6 +188,7 @@ struct Runtime<'a> {
     allocations: memory::Allocations,
     modules: modules::Modules,
     streams: streams::Streams,
+    textures: textures::Textures,
     order: order::Order,
     touches: races::Touches,
     /// The number of each kernel that has been launched.
@@ -222,6 +225,7 @@ pub fn execute(setup: Setup<'_>, launcher: &mut dyn Launcher) -> Result<Outcome,
         allocations: Default::default(),
         modules: Default::default(),
         streams: Default::default(),
+        textures: Default::default(),
         order: order::Order::new(setup.machines, setup.keeps_timeline),
         touches: Default::default(),
         launched: HashMap::new(),
