@@ -275,7 +275,7 @@ impl Runtime<'_> {
 
     /// Notes that the call in hand gives an error, and gives its number.
     fn fail(&mut self, code: Code, cause: String) -> u64 {
-        let function = self.call.name;
+        let function = self.call.stem().0.trim_start_matches('_');
         let name = if self.call.is_of_driver() { code.driver_name() } else { code.name() };
         if !self.call.is_of_driver() {
             self.thread().last_error = Some(code);
