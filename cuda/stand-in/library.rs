@@ -26,7 +26,6 @@ unsafe extern "C" {
     fn getenv(name: *const c_char) -> *const c_char;
     fn getpid() -> c_int;
     fn mmap(address: u64, bytes: u64, protection: c_int, flags: c_int, descriptor: c_int, offset: i64) -> i64;
-    fn poll(watched: *mut Watched, count: u64, milliseconds: c_int) -> c_int;
     fn pthread_getspecific(key: c_uint) -> *mut c_void;
     fn pthread_key_create(key: *mut c_uint, destructor: usize) -> c_int;
     fn pthread_mutex_lock(mutex: *mut Mutex) -> c_int;
@@ -43,7 +42,6 @@ const EFAULT: c_int = 14;
 const SIGSEGV: c_int = 11;
 const F_SETFD: c_int = 2;
 const FD_CLOEXEC: c_int = 1;
-const POLLIN: i16 = 1;
 const PROT_NONE: c_int = 0;
 const PROT_READ_WRITE: c_int = 3;
 const MAP_PRIVATE_ANONYMOUS: c_int = 0x22;
@@ -64,12 +62,6 @@ static mut SOCKET: c_int = -1;
 static mut THREAD_KEY: c_uint = 0;
 /// Held from a call to its answer.
 static mut TURN: Mutex = [0; 8];
-/// It belongs to the thread that has the turn.
-static mut PATIENCE: wire::Patience = wire::Patience::FRESH;
-
-/// A `pollfd`: a descriptor, the events that are wanted, and those that have come.
-#[repr(C)]
-struct Watched(c_int, i16, i16);
 
 /// It is never freed, so its address names one thread for good.
 struct Thread {
@@ -191,8 +183,6 @@ unsafe extern "C" fn call(frame: *const u8, entries: u64) -> u64 {
 unsafe fn serve() -> u64 {
     loop {
         let mut request: wire::Request = [0; 5];
-        let patience = &raw mut PATIENCE;
-        (*patience).wait(|| poll(&mut Watched(SOCKET, POLLIN, 0), 1, 0) != 0);
         transfer(read, &raw mut request as u64, size_of::<wire::Request>() as u64);
         match request {
             [wire::ANSWER, value, ..] => return value,

@@ -51,23 +51,3 @@ pub const INVOKE: u64 = 5;
 pub const PRINT: u64 = 6;
 /// End the program, with what it has printed written out.
 pub const EXIT: u64 = 7;
-
-/// To sleep and be woken takes several times as long as a short call does, so each side first polls for a while. That is in
-/// vain if the other has long work or no core of its own, so after a miss it sleeps at once for some turns.
-pub struct Patience {
-    turns_to_sleep: u32,
-}
-
-impl Patience {
-    pub const FRESH: Self = Self { turns_to_sleep: 0 };
-    const POLLS: u32 = 128;
-    const TURNS_AFTER_A_MISS: u32 = 16;
-
-    pub fn wait(&mut self, is_ready: impl Fn() -> bool) {
-        if self.turns_to_sleep > 0 {
-            self.turns_to_sleep -= 1;
-        } else if !(0..Self::POLLS).any(|_| is_ready()) {
-            self.turns_to_sleep = Self::TURNS_AFTER_A_MISS;
-        }
-    }
-}

@@ -19,7 +19,10 @@ fn what_is_no_program_is_refused() {
 fn a_program_has_its_own_arguments_and_exit_code() {
     let script = ["--", "-c", "echo $0; exit 7", "--json"];
     let ended = reply(&[&["exec", "sh"], &script[..]].concat());
-    assert_eq!([&ended["status"], &ended["printed"], &ended["exit_code"]], [&json!("ok"), &json!("--json\n"), &json!(7)]);
+    assert_eq!(
+        [&ended["status"], &ended["printed"], &ended["exit_code"]],
+        [&json!("ok"), &json!("--json\n"), &json!(7)]
+    );
     assert_fails(&reply(&[&["exec", "sh", "--check-exit"], &script[..]].concat()), "trap", "exit", "code 7");
 }
 

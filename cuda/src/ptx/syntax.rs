@@ -71,7 +71,8 @@ pub enum Linkage {
 impl Linkage {
     /// Given a test for each word of a declaration, without its dot.
     pub fn of(has: impl Fn(&str) -> bool) -> Self {
-        let words = [("extern", Self::Extern), ("weak", Self::Weak), ("common", Self::Weak), ("visible", Self::Visible)];
+        let words =
+            [("extern", Self::Extern), ("weak", Self::Weak), ("common", Self::Weak), ("visible", Self::Visible)];
         words.into_iter().find(|(word, _)| has(word)).map_or(Self::Private, |(_, linkage)| linkage)
     }
 }

@@ -80,7 +80,9 @@ impl Code {
         match cause {
             Cause::Trap { assertion: Some(_) } => Self::Assert,
             Cause::Misaligned { .. } => Self::MisalignedAddress,
-            Cause::Outside { .. } | Cause::Freed { .. } | Cause::WildPointer { .. } | Cause::WrongSpace { .. } => Self::IllegalAddress,
+            Cause::Outside { .. } | Cause::Freed { .. } | Cause::WildPointer { .. } | Cause::WrongSpace { .. } => {
+                Self::IllegalAddress
+            }
             _ => Self::LaunchFailure,
         }
     }

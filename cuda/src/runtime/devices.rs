@@ -43,6 +43,9 @@ fn attribute(machine: &Machine, device: usize, number: u32) -> u32 {
         // The registers of a block, and of a multiprocessor.
         12 | 82 => machine.registers,
         13 => (speeds.clock_ghz * 1e6) as u32,
+        // The extents of textures and surfaces, which here only memory limits. A program must be told something.
+        21..=29 | 42 | 43 | 45..=49 | 52..=68 | 70 | 71 | 73 | 74 | 77 => 1 << 16,
+        69 | 72 => 1 << 28,
         // The alignments of textures, surfaces and pitches.
         14 | 30 => 512,
         51 => 32,

@@ -204,8 +204,10 @@ impl Runtime<'_> {
                 self.linked(a)?.push(text);
             }
             "cuLinkComplete" => {
-                let text = self.linked(a)?.join("
-");
+                let text = self.linked(a)?.join(
+                    "
+",
+                );
                 self.string(&text).and_then(|address| self.link.set(b, address))?;
                 self.link.offer(c, text.len() as u64 + 1)?;
             }

@@ -61,18 +61,6 @@ mod system {
     /// They are all one file, so a program that uses both the runtime and the driver loads it once.
     const OTHER_NAMES: [&str; 5] = ["libcudart.so", "libcudart.so.12", "libcudart.so.13", "libcuda.so", "libcuda.so.1"];
 
-    struct Polled(UnixStream, wire::Patience);
-
-    impl io::Read for Polled {
-        fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
-            let watched = libc::pollfd { fd: self.0.as_raw_fd(), events: libc::POLLIN, revents: 0 };
-            // SAFETY: it is given one `pollfd`, which lasts for the call.
-            #[allow(unsafe_code)]
-            self.1.wait(|| unsafe { libc::poll(&mut { watched }, 1, 0) } != 0);
-            self.0.read(bytes)
-        }
-    }
-
     /// A list in the environment, with one more item at its front.
     fn prepended(variable: &str, first: &OsStr) -> OsString {
         let rest = env::var_os(variable).filter(|rest| !rest.is_empty());
@@ -106,7 +94,7 @@ mod system {
                 if libc::fcntl(socket, libc::F_SETFD, 0) == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
             })
         };
-        let link = Link::new(Box::new(Polled(ours.try_clone()?, wire::Patience::FRESH)), Box::new(ours));
+        let link = Link::new(Box::new(ours.try_clone()?), Box::new(ours));
         Ok((command.spawn()?, link))
     }
 

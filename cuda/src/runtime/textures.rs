@@ -164,7 +164,8 @@ impl Runtime<'_> {
             }
             "cudaCreateSurfaceObject" | "cuSurfObjectCreate" => {
                 let [kind, handle]: [u64; 2] = self.link.get(b)?;
-                if kind as u32 != ARRAY || self.array(handle)?.flags & IS_FOR_SURFACES == 0 && !self.call.is_of_driver() {
+                if kind as u32 != ARRAY || self.array(handle)?.flags & IS_FOR_SURFACES == 0 && !self.call.is_of_driver()
+                {
                     return Err(Code::InvalidValue.because("a surface needs an array with `cudaArraySurfaceLoadStore`"));
                 }
                 let (address, texels) = self.resource(b)?;
@@ -192,8 +193,12 @@ impl Runtime<'_> {
             "cudaMemcpyToArray" => self.copy_bytes(at(a, b, c)?, d, e, f, mode(g))?,
             "cudaMemcpyFromArray" => self.copy_bytes(a, at(b, c, d)?, e, f, mode(g))?,
             "cudaMemcpyArrayToArray" => self.copy_bytes(at(a, b, c)?, at(d, e, f)?, g, h, Mode::Blocking)?,
-            "cudaMemcpy2DToArray" => self.copy(part(a, b, c, [f, g, 1])?, Side::pitched(d, e), [f, g, 1], h, mode(i))?,
-            "cudaMemcpy2DFromArray" => self.copy(Side::pitched(a, b), part(c, d, e, [f, g, 1])?, [f, g, 1], h, mode(i))?,
+            "cudaMemcpy2DToArray" => {
+                self.copy(part(a, b, c, [f, g, 1])?, Side::pitched(d, e), [f, g, 1], h, mode(i))?
+            }
+            "cudaMemcpy2DFromArray" => {
+                self.copy(Side::pitched(a, b), part(c, d, e, [f, g, 1])?, [f, g, 1], h, mode(i))?
+            }
             "cudaMemcpy2DArrayToArray" => {
                 let extent = [g, h, 1];
                 self.copy(part(a, b, c, extent)?, part(d, e, f, extent)?, extent, i, Mode::Blocking)?;
@@ -295,7 +300,8 @@ impl Runtime<'_> {
         if self.allocations.at(address).is_none() || is_misaligned {
             return Err(Code::InvalidValue.because("the texels are in no allocation, or are not aligned"));
         } else if pitch < row_bytes || [width, height, pitch].iter().any(|size| !(1..=i32::MAX as u64).contains(size)) {
-            return Err(Code::InvalidValue.because(format!("there cannot be {height} rows of {width} texels, {pitch} bytes apart")));
+            return Err(Code::InvalidValue
+                .because(format!("there cannot be {height} rows of {width} texels, {pitch} bytes apart")));
         }
         let mut texture = Texture::new(texel, [width as u32, height as u32, 1]);
         texture.pitch = pitch as u32;

@@ -174,3 +174,12 @@ fn a_refused_call_leaves_nothing_behind() {
     let refusal = device.loaded.set(&mut device.memory, "total", &[0; 5]).unwrap_err();
     assert_eq!(refusal.message, "`total` has 4 bytes, and is given 5");
 }
+
+#[test]
+fn linking_keeps_one_definition_of_each_name() {
+    let module = |linkage| format!(".version 7.0\n.target sm_70\n.address_size 64\n{linkage} .func f() {{ ret; }}\n");
+    let link =
+        |first, second| Module::link(&(module(first) + &module(second))).map(drop).map_err(|error| error.to_string());
+    assert_eq!([link("", ".visible"), link(".weak", ".weak"), link(".visible", ".weak")], [Ok(()), Ok(()), Ok(())]);
+    assert_eq!(link(".visible", ".visible"), Err("line 8: `f` is defined in two modules".to_owned()));
+}
