@@ -7,11 +7,14 @@
 #![no_std]
 #![allow(non_snake_case, unsafe_op_in_unsafe_fn)]
 
+mod foreseen;
 #[allow(dead_code)]
 mod wire;
 
 use core::ffi::{c_char, c_int, c_uint, c_void};
 use core::ptr::null_mut;
+
+use foreseen::{Foreseen, Key};
 
 unsafe extern "C" {
     static stdout: *mut c_void;
@@ -62,6 +65,8 @@ static mut SOCKET: c_int = -1;
 static mut THREAD_KEY: c_uint = 0;
 /// Held from a call to its answer.
 static mut TURN: Mutex = [0; 8];
+/// It belongs to the thread that has the turn.
+static mut FORESEEN: Foreseen = Foreseen::NOTHING;
 
 /// It is never freed, so its address names one thread for good.
 struct Thread {
@@ -162,25 +167,28 @@ unsafe extern "C" fn call(frame: *const u8, entries: u64) -> u64 {
     } else if (*thread).is_calling {
         return NOT_PERMITTED;
     }
+    (*thread).is_calling = true;
+    pthread_mutex_lock(&raw mut TURN);
+    let foreseen = &raw mut FORESEEN;
+    let key = Key::of(frame.cast(), thread as u64);
+    let posted = (*foreseen).bytes_to_post(&key, frame.cast());
     // Only the frame's own page is sure to exist.
     let rest_of_page = PAGE_BYTES - frame.addr() % PAGE_BYTES;
-    let length = rest_of_page.min(wire::MOST_STACK_BYTES).max(8 * wire::FRAME_WORDS);
+    let length = posted.unwrap_or(rest_of_page).min(wire::MOST_STACK_BYTES).max(8 * wire::FRAME_WORDS);
     #[repr(C)]
     struct Message(wire::Header, [u8; wire::MOST_STACK_BYTES]);
-    let header = [PROCESS as u64, thread as u64, entries, frame as u64, length as u64];
+    let header = [PROCESS as u64, thread as u64, entries, frame as u64, length as u64, posted.is_some() as u64];
     let mut message = Message(header, [0; wire::MOST_STACK_BYTES]);
     frame.copy_to_nonoverlapping(message.1.as_mut_ptr(), length);
 
-    (*thread).is_calling = true;
-    pthread_mutex_lock(&raw mut TURN);
     transfer(write, &raw const message as u64, (size_of::<wire::Header>() + length) as u64);
-    let answer = serve();
+    let answer = if posted.is_some() { 0 } else { serve(key, &mut *foreseen) };
     pthread_mutex_unlock(&raw mut TURN);
     (*thread).is_calling = false;
     answer
 }
 
-unsafe fn serve() -> u64 {
+unsafe fn serve(key: Key, foreseen: &mut Foreseen) -> u64 {
     loop {
         let mut request: wire::Request = [0; 5];
         transfer(read, &raw mut request as u64, size_of::<wire::Request>() as u64);
@@ -199,6 +207,8 @@ unsafe fn serve() -> u64 {
                 send_word(function(first, second, third));
             }
             [wire::PRINT, length, ..] => print(length),
+            [wire::FORESEE, arguments, largest, ..] => foreseen.add(key, arguments, largest),
+            [wire::FORGET, ..] => *foreseen = Foreseen::NOTHING,
             _ => exit(),
         }
     }

@@ -2,6 +2,9 @@
 //!
 //! The stand-in sends a [`Header`] and then a part of the caller's stack, which starts with the call's *frame*. Heddle
 //! sends [`Request`]s, of which the last is the [`ANSWER`].
+//!
+//! A round trip takes several times as long as a GPU's launch. So a launch that Heddle has [foreseen](FORESEE) is only
+//! *posted*: it gets no requests and no answer, and the program goes on at once.
 
 /// The one whose convention for calls the frame follows.
 pub const TARGET: &str = "x86_64-unknown-linux-gnu";
@@ -29,8 +32,9 @@ pub const FRAME_WORDS: usize = 18;
 /// The most bytes of stack that come with a call. A kernel's arguments are mostly among them, which saves asking.
 pub const MOST_STACK_BYTES: usize = 1024;
 
-/// The process, the thread, the address of entry 0, and the address and the length of the stack that follows.
-pub type Header = [u64; 5];
+/// The process, the thread, the address of entry 0, the address and the length of the stack that follows, and whether
+/// the call is posted.
+pub type Header = [u64; 6];
 
 /// One of the kinds below, and its operands.
 pub type Request = [u64; 5];
@@ -51,3 +55,7 @@ pub const INVOKE: u64 = 5;
 pub const PRINT: u64 = 6;
 /// End the program, with what it has printed written out.
 pub const EXIT: u64 = 7;
+/// This `cudaLaunchKernel` will succeed again, whatever its arguments are. It has so many, of at most so many bytes each.
+pub const FORESEE: u64 = 8;
+/// What has been foreseen no longer holds.
+pub const FORGET: u64 = 9;

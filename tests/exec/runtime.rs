@@ -12,6 +12,16 @@ with_nvcc! {
         assert_eq!(each(&reply["launches"], "device"), json!([0, 0, 0, 0, 0, 0, 0, 1]));
     }
 
+    fn launches_that_the_program_does_not_wait_for_run_in_order_and_can_fail() {
+        let program = built("repeats.cu", "repeats", &["-cudart", "shared", "-arch=compute_80"]);
+        let run = |task| reply(&["exec", &program, "--max-steps=1000", "--model=none", "--", task]);
+        assert_prints(&run("right"), "right\n");
+        let outside = run("outside");
+        assert_fails(&outside, "trap", "bounds", "in launch 1401, of `add`");
+        assert_eq!(outside["printed"], "cudaErrorIllegalAddress\n");
+        assert_fails(&run("endless"), "limit", "steps", "in launch 12, of `twice`");
+    }
+
     fn relocatable_device_code_is_linked() {
         assert_prints(&reply(&["exec", "linked.cu", "library.cu", "--cuda-flag=-rdc=true"]), "library\n130\n");
     }

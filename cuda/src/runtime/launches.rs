@@ -132,6 +132,11 @@ impl Runtime<'_> {
                 self.note_touch(stream, Doer::Kernel(kernel, reach.site), reach.kind, &reach.ranges);
             }
         }
+        // A kernel that may use the program's own memory needs the program to wait.
+        let is_apart = self.allocations.mirrors.is_empty() && self.allocations.unmirrored == 0;
+        if self.setup.runs_ahead && is_apart && self.call.can_be_foreseen() && !self.call.is_posted {
+            self.link.foresee(&signature.parameters)?;
+        }
         if launched.stops { Err(Stop::Asked.into()) } else { Ok(()) }
     }
 

@@ -1,6 +1,7 @@
 //! Heddle's end of the socket: the program's calls, and its memory while it waits for an answer.
 
 use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -20,6 +21,8 @@ pub struct Call {
     /// Whether stream 0 stands for the thread's own default stream.
     pub is_per_thread: bool,
     pub thread: u64,
+    /// Whether the program has gone on without an answer. Nothing may then be sent to it.
+    pub is_posted: bool,
     /// Six words from registers, and then those on the stack. A `dim3` takes two. A structure of over 16 bytes lies on
     /// the stack, whatever its place among the parameters. The upper half of an `int` is arbitrary.
     pub words: [u64; 16],
@@ -28,6 +31,15 @@ pub struct Call {
 impl Call {
     pub fn is_of_driver(&self) -> bool {
         !self.name.starts_with("cuda") && !self.name.starts_with('_')
+    }
+
+    pub fn can_be_foreseen(&self) -> bool {
+        matches!(self.name, "cudaLaunchKernel" | "__cudaLaunchKernel")
+    }
+
+    /// Whether it is sure not to make a launch fail that has succeeded before.
+    pub fn keeps_foresight(&self) -> bool {
+        self.can_be_foreseen() || matches!(self.name, "cudaGetLastError" | "cudaPeekAtLastError")
     }
 
     /// Its name without a suffix such as `_v2`, and the number in that, or 1.
@@ -45,6 +57,7 @@ pub struct Link {
     to: BufWriter<Box<dyn Write>>,
     process: Option<u64>,
     entries: u64,
+    has_foreseen: bool,
     /// The part of the stack that came with the call, and its address.
     stack: Vec<u8>,
     stack_address: u64,
@@ -54,11 +67,11 @@ impl Link {
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub fn new(from: Box<dyn Read>, to: Box<dyn Write>) -> Self {
         let (from, to) = (BufReader::new(from), BufWriter::new(to));
-        Self { from, to, process: None, entries: 0, stack: Vec::new(), stack_address: 0 }
+        Self { from, to, process: None, entries: 0, has_foreseen: false, stack: Vec::new(), stack_address: 0 }
     }
 
     pub fn next_call(&mut self) -> Result<Call, Stop> {
-        let [process, thread, entries, address, length]: wire::Header = self.receive()?;
+        let [process, thread, entries, address, length, is_posted]: wire::Header = self.receive()?;
         let garbled = || Stop::Unsupported("writing to the socket of the CUDA runtime's stand-in".to_owned());
         if !(8 * wire::FRAME_WORDS..=wire::MOST_STACK_BYTES).contains(&(length as usize)) {
             return Err(garbled());
@@ -75,6 +88,7 @@ impl Link {
             name: FUNCTIONS.get(frame[0] as usize / 2).ok_or_else(garbled)?,
             is_per_thread: frame[0] % 2 == 1,
             thread,
+            is_posted: is_posted != 0,
             words: std::array::from_fn(|word| frame[if word < 6 { word + 1 } else { word + 2 }]),
         })
     }
@@ -101,6 +115,17 @@ impl Link {
     pub fn answer(&mut self, value: u64) -> io::Result<()> {
         self.send(wire::ANSWER, &[value])?;
         self.to.flush()
+    }
+
+    /// Lets the program post launches like the one in hand, whose parameters have these bytes.
+    pub fn foresee(&mut self, parameters: &[Range<u64>]) -> io::Result<()> {
+        let largest = parameters.iter().map(|bytes| bytes.end - bytes.start).max().unwrap_or(0);
+        self.has_foreseen = true;
+        self.send(wire::FORESEE, &[parameters.len() as u64, largest])
+    }
+
+    pub fn forget(&mut self) -> io::Result<()> {
+        if std::mem::take(&mut self.has_foreseen) { self.send(wire::FORGET, &[]) } else { Ok(()) }
     }
 
     pub fn end_program(&mut self) -> io::Result<()> {

@@ -77,6 +77,8 @@ pub struct Setup<'a> {
     pub keeps_timeline: bool,
     /// Whether to look for [mistakes](Mistake).
     pub sanitizes: bool,
+    /// Whether the program may go on before a launch has run, which is quicker. If it is stopped, it is then so later.
+    pub runs_ahead: bool,
 }
 
 /// What a program did.
@@ -238,8 +240,7 @@ pub fn execute(setup: Setup<'_>, launcher: &mut dyn Launcher) -> Result<Outcome,
     };
     let stop = runtime.serve();
     if stop.is_some() {
-        _ = runtime.flush_printed();
-        _ = runtime.link.end_program();
+        _ = runtime.end_program();
     }
     let leak = runtime.allocations.leak().filter(|_| setup.sanitizes && runtime.fault.is_none());
     let Runtime { link, order, mut mistakes, .. } = runtime;
@@ -270,7 +271,21 @@ impl Runtime<'_> {
             Err(Failed::Code(code, cause)) => self.fail(code, cause),
             Err(Failed::Stop(stop)) => return Err(stop),
         };
+        if self.call.is_posted {
+            return Ok(());
+        } else if self.fault.is_some() || !self.call.keeps_foresight() {
+            self.link.forget()?;
+        }
         Ok(self.link.answer(value)?)
+    }
+
+    /// The program hears of it at its next call that it waits for.
+    fn end_program(&mut self) -> Result<(), Stop> {
+        while self.call.is_posted {
+            self.call = self.link.next_call()?;
+        }
+        self.flush_printed()?;
+        Ok(self.link.end_program()?)
     }
 
     /// Notes that the call in hand gives an error, and gives its number.
@@ -303,8 +318,10 @@ impl Runtime<'_> {
     }
 
     fn flush_printed(&mut self) -> io::Result<()> {
-        let text = std::mem::take(&mut self.unprinted);
-        if text.is_empty() { Ok(()) } else { self.link.print(&text) }
+        if self.unprinted.is_empty() || self.call.is_posted {
+            return Ok(());
+        }
+        self.link.print(&std::mem::take(&mut self.unprinted))
     }
 
     fn thread(&mut self) -> &mut Thread {

@@ -210,6 +210,7 @@ impl Executing {
             captures: Some(LONGEST_PRINT).filter(|_| !self.shares_output),
             keeps_timeline: output.is_some() || probe.is_some(),
             sanitizes: self.sanitize != Sanitizing::Off,
+            runs_ahead: self.stop_after.is_none(),
         };
         let mut launches = Launches::new(self, machines.clone(), probe, progress);
         let outcome = runtime::execute(setup, &mut launches);
