@@ -19,13 +19,13 @@ fn main() {
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo names a folder"));
     let library = folder.join("stand-in.so");
     let is_wanted = env::var("TARGET").is_ok_and(|target| target == wire::TARGET);
-    let built = is_wanted && build(&folder, &library).inspect_err(warn).is_ok();
+    let built = is_wanted && build(&folder, &library).inspect_err(|cause| warn(cause)).is_ok();
     if !built {
         fs::write(library, []).expect("cargo's folder can be written");
     }
 }
 
-fn warn(cause: &String) {
+fn warn(cause: &str) {
     println!("cargo::warning=`heddle exec` will not work: {}", cause.replace('\n', " "));
 }
 

@@ -58,7 +58,7 @@ fn of_command(command: &str, words: &[&str], help: &Help) -> Result<(), Failed> 
     if !help.commands().any(|it| it == command) {
         return Err(format!("there is no command `{command}`").into());
     }
-    let mut options = words.iter().take_while(|it| **it != "|").filter(|it| it.starts_with("--"));
+    let mut options = words.iter().take_while(|it| !["|", "--"].contains(it)).filter(|it| it.starts_with("--"));
     let stray = options.find(|option| !help.options(command).any(|it| it == **option));
     stray.map_or(Ok(()), |option| Err(format!("`heddle {command}` has no option {option}").into()))
 }

@@ -30,6 +30,9 @@ pub struct Finding {
     pub failure: Failure,
 }
 
+/// A file and a line there, as far as they are known.
+type Line<'a> = (&'a Option<String>, Option<usize>);
+
 impl Finding {
     pub(crate) fn new(is_harmful: bool, mut failure: Failure) -> Self {
         if !is_harmful {
@@ -40,7 +43,7 @@ impl Finding {
 
     /// What makes it distinct: its kind and its lines. Of an undefined value, only the line that it arose at counts.
     /// One that has no line goes by its message.
-    fn identity(&self) -> (&str, BTreeSet<(&Option<String>, Option<usize>)>) {
+    fn identity(&self) -> (&str, BTreeSet<Line<'_>>) {
         let ErrorDetails { kind, message, place, labels, .. } = &*self.failure.details;
         let others = labels.iter().filter(|_| *kind == "race").map(|label| &label.place);
         let name = if place.line.is_some() { kind } else { message.as_str() };
