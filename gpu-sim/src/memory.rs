@@ -124,7 +124,8 @@ impl Allocation {
 pub struct DeviceMemory {
     /// By number.
     pub(crate) allocations: BTreeMap<u64, Allocation>,
-    pub(crate) allocated: u64,
+    /// The numbers that have been given out.
+    pub(crate) allocated: Range<u64>,
     /// By the host's address that kernels have for it, the number of each allocation that has been relocated.
     pub(crate) relocated: BTreeMap<u64, u64>,
 }
@@ -132,7 +133,7 @@ pub struct DeviceMemory {
 impl DeviceMemory {
     /// One that gives out no address that a process of the host's can have, but for those of constants.
     pub fn beside_a_host() -> Self {
-        Self { allocated: addresses::FIRST_BEYOND_HOST, ..Self::default() }
+        Self { allocated: addresses::FIRST_BEYOND_HOST..addresses::FIRST_BEYOND_HOST, ..Self::default() }
     }
 
     /// Whether an address is one that such a memory leaves to the host.
@@ -176,12 +177,12 @@ impl DeviceMemory {
         let bytes = allocation.contents.len() as u64;
         if bytes > most {
             return Err(MemoryError::TooLarge { name: allocation.name, bytes, most });
-        } else if self.allocated == addresses::MOST_ALLOCATIONS {
+        } else if self.allocated.end == addresses::MOST_ALLOCATIONS {
             return Err(MemoryError::OutOfAddresses);
         }
-        let address = addresses::of_allocation(self.allocated, allocation.space);
-        self.allocations.insert(self.allocated, allocation);
-        self.allocated += 1;
+        let address = addresses::of_allocation(self.allocated.end, allocation.space);
+        self.allocations.insert(self.allocated.end, allocation);
+        self.allocated.end += 1;
         Ok(address)
     }
 

@@ -26,6 +26,16 @@ fn a_program_has_its_own_arguments_and_exit_code() {
     assert_fails(&reply(&[&["exec", "sh", "--check-exit"], &script[..]].concat()), "trap", "exit", "code 7");
 }
 
+#[test]
+fn a_program_that_launches_nothing_has_a_report() {
+    let page = tempfile::Builder::new().suffix(".html").tempfile().unwrap();
+    assert_prints(
+        &reply(&["report", "/bin/sh", "--out", page.path().to_str().unwrap(), "--", "-c", "echo idle"]),
+        "idle\n",
+    );
+    assert!(std::fs::read_to_string(page.path()).unwrap().contains("after 0 launches"));
+}
+
 with_nvcc! {
     fn an_executable_that_cannot_run_is_told_its_flag() {
         let with_runtime = built("library.cu", "static", &["-arch=sm_80", "-rdc=true", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/exec/programs/linked.cu")]);

@@ -37,7 +37,7 @@ with_nvcc! {
     }
 
     fn the_program_hears_of_a_fault_as_it_would_from_a_gpu() {
-        for (task, words) in [("freed", "has been freed"), ("outside", "at offset 256 of `cudaMalloc #1`")] {
+        for (task, words) in [("freed", "has been freed"), ("hosts", "is in no buffer"), ("outside", "at offset 256 of `cudaMalloc #1`")] {
             let reply = mistake(task, &[]);
             assert_fails(&reply, "trap", "bounds", words);
             assert_eq!(reply["printed"], "cudaErrorIllegalAddress\n0\n");

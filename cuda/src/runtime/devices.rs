@@ -71,6 +71,8 @@ fn attribute(machine: &Machine, device: usize, number: u32) -> u32 {
         87 => (speeds.f32_lanes / speeds.f64_lanes) as u32,
         97 => machine.block_shared_bytes(),
         106 => machine.resident_blocks,
+        // The part of L2 that a program may ask to persist, and its window. Asking changes nothing.
+        108 | 109 if machine.compute_capability() >= 80 => speeds.l2_bytes / 2,
         111 => machine.reserved_shared_bytes,
         // Mapped memory, unified addresses, priorities, managed memory that the host may use at any time, cooperative
         // launches, registered memory and pools.

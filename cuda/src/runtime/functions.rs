@@ -22,7 +22,7 @@ impl Runtime<'_> {
     /// Does the call in hand, and gives what it returns.
     pub(super) fn dispatch(&mut self) -> Done<u64> {
         let [a, b, c, d, e, f, ..] = self.call.words;
-        let (name, _) = self.call.stem();
+        let (name, version) = self.call.stem();
         let groups: &[fn(&mut Self, &str) -> Done<bool>] = if self.call.is_of_driver() {
             &Self::DRIVER
         } else {
@@ -38,6 +38,13 @@ impl Runtime<'_> {
             "cudaGetErrorString" => self.string(codes::meaning_of(a)),
             // It returns a structure, for which the caller gives room.
             "cudaCreateChannelDesc" => self.link.set(a, [b, c, d, e, f].map(|word| word as u32)).map(|()| a),
+            // A copy that has a second version took addresses of 32 bits in its first.
+            _ if name.starts_with("cuMemcpy")
+                && version == 1
+                && self.link.address_of(&format!("{name}_v2"), false).is_some() =>
+            {
+                Err(Stop::Uncovered(name).into())
+            }
             "__cudaRegisterFatBinary" => Ok(self.register_module(a)),
             "__cudaInitModule" => {
                 let device = self.device();

@@ -1,5 +1,6 @@
 //! The buffers that a launch can reach: the kernel's, and then the allocations of device memory.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::cost::LINE;
@@ -77,8 +78,8 @@ pub struct Layout {
     allocations: Vec<u64>,
     /// The start and the region of each that has an address of the host's, in order.
     relocated: Vec<(u64, usize)>,
-    /// How many there have ever been.
-    allocated: u64,
+    /// The numbers of all that there have ever been.
+    allocated: Range<u64>,
     /// The size of all the regions.
     pub lines: u64,
     /// The lanes of a block, with the idle ones of a last, partial warp.
@@ -97,7 +98,7 @@ impl Layout {
         memory: Option<&'m mut DeviceMemory>,
         sanitizes: bool,
     ) -> (Self, Lent<'m>) {
-        let allocated = memory.as_ref().map_or(0, |memory| memory.allocated);
+        let allocated = memory.as_ref().map_or(0..0, |memory| memory.allocated.clone());
         let mut layout =
             Self { regions: Vec::new(), allocations: Vec::new(), relocated: Vec::new(), allocated, lines: 0, lanes };
         let relocated = memory.as_ref().map(|memory| memory.relocated.clone()).unwrap_or_default();
@@ -242,7 +243,7 @@ impl Layout {
     /// Whether an address is in the range of an allocation that is no more.
     fn is_freed(&self, address: u64) -> bool {
         let Owner::Allocation(number) = addresses::owner(address) else { return false };
-        number < self.allocated && self.allocations.binary_search(&number).is_err()
+        self.allocated.contains(&number) && self.allocations.binary_search(&number).is_err()
     }
 
     /// The bytes of a block's shared and local memory.

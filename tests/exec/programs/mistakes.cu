@@ -37,6 +37,7 @@ int main(int, char **words) {
     cudaStreamSynchronize(first);
 
   if (task == "freed") cudaFree(x);
+  if (task == "hosts") x = new int[64];
   add<<<1, task == "outside" ? 65 : 32, 0, second>>>(x, total);
   if (task == "atomics") add<<<1, 32, 0, first>>>(x, total);
   printf("%s\n", cudaGetErrorName(cudaDeviceSynchronize()));

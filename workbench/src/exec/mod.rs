@@ -239,7 +239,9 @@ impl Executing {
         };
         let machines = time::names(made.machines.iter());
         let mut summary = format!("the program {ending} after {} on the simulator ({machines})", launches(made.count));
-        if self.sanitize != Sanitizing::Off {
+        if made.fault.is_some() {
+            summary += "; a launch failed";
+        } else if self.sanitize != Sanitizing::Off {
             summary += &format!("; {}", made.findings.summary());
         }
         summary

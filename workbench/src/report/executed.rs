@@ -33,7 +33,12 @@ pub fn report_exec(request: &ExecReportRequest, progress: &dyn Progress) -> Repl
         let executing = &request.executing;
         let out = page_path(request.out.as_deref(), &executing.environment)?;
         let sampler = Sampler::default();
-        let executed = executing.run(request.out.as_ref(), Some(&sampler), progress)?;
+        let mut executed = executing.run(request.out.as_ref(), Some(&sampler), progress)?;
+        let file = executing.files[0].display().to_string();
+        // A page needs a main file, and only a launch names one.
+        if executed.launches.kernels.is_empty() {
+            executed.launches.locator.sources.add(&file, "");
+        }
         let Executed { result, failure, launches, .. } = &executed;
 
         let sources = &launches.locator.sources;
@@ -63,7 +68,7 @@ pub fn report_exec(request: &ExecReportRequest, progress: &dyn Progress) -> Repl
         let ending = result.exit_code.map_or("stopped".to_owned(), |code| format!("exit code {code}"));
         let rows = executed.rows().filter(|_| result.costs.modelled_seconds.is_some());
         let page = Page {
-            file: clipped(&executing.files[0].display().to_string(), FACT_WIDTH),
+            file: clipped(&file, FACT_WIDTH),
             ending: page::ending(failure.as_ref().map_or(Ok(ending), Err)),
             printed: page::printed(&result.printed, 0, &mut omitted),
             facts: facts(executing),

@@ -109,7 +109,12 @@ impl Scene<'_> {
             Cause::WildPointer { address, kind } => (
                 "bounds",
                 format!("{who} {} address {address:#x}, which is in no buffer", verb(kind)),
-                Some("check that each pointer is given a buffer"),
+                Some(match self.launch {
+                    Some(_) => {
+                        "a kernel can use device, managed and pinned memory until it is freed, and no other of the host's"
+                    }
+                    None => "check that each pointer is given a buffer",
+                }),
             ),
             Cause::Freed { address, kind } => (
                 "bounds",
