@@ -15,6 +15,7 @@ mod check;
 mod compile;
 mod costs;
 mod environment;
+mod exec;
 mod explore;
 mod failure;
 mod falsify;

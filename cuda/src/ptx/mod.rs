@@ -29,14 +29,18 @@ mod constant;
 mod declaration;
 mod emit;
 mod globals;
+mod heap;
 mod layout;
+mod link;
 mod loaded;
 mod lower;
 mod meaning;
 mod parse;
+mod signature;
 mod symbols;
 mod syntax;
 mod term;
+mod texture;
 mod types;
 
 use std::sync::Arc;
@@ -47,6 +51,9 @@ pub use emit::{Emitted, Room, emit};
 pub use heddle_gpu_sim::Bytes;
 use heddle_gpu_sim::{Machine, MemoryError};
 pub use loaded::{Loaded, Prepared};
+pub use signature::Signature;
+pub use symbols::{is_named, plain as plain_name};
+pub use texture::{Edge, Numbers, Texel, Texture};
 
 /// Where an instruction or a declaration is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -117,12 +124,33 @@ pub struct Module(Arc<syntax::Syntax>);
 impl Module {
     /// Reads the text. Instructions are checked only by [`Loaded::prepare`], and only those that the kernel can reach.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        parse::parse(text).map(Arc::new).map(Self)
+        parse::parse(text).map(Self::of)
+    }
+
+    /// Likewise any number of modules, one after another, which may use each other's functions and variables.
+    pub fn link(text: &str) -> Result<Self, Error> {
+        link::link(text).map(Self::of)
+    }
+
+    fn of(mut syntax: syntax::Syntax) -> Self {
+        heap::supply(&mut syntax);
+        Self(Arc::new(syntax))
     }
 
     /// Whether a name, as a [`Call`] would give it, is that of any of its kernels.
     pub fn has_kernel(&self, name: &str) -> bool {
         !symbols::kernels_named(&self.0, Some(name)).is_empty()
+    }
+
+    /// What the kernel with exactly this name takes, if there is one.
+    pub fn signature(&self, name: &str) -> Result<Option<Signature>, Error> {
+        Signature::of(&self.0, name)
+    }
+
+    /// The C++ type of each parameter of a kernel, as in `float const*`, if its mangled name tells them.
+    pub fn parameter_types(&self, kernel: Option<&str>) -> Option<Vec<String>> {
+        let function = &self.0.functions[symbols::find_kernel(&self.0, kernel).ok()?];
+        Some(symbols::parameter_types(&function.name)).filter(|types| types.len() == function.parameters.len())
     }
 
     /// A copy for one device, whose variables are as they start.

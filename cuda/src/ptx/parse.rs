@@ -7,7 +7,7 @@ use pest::Parser;
 use pest::iterators::Pair;
 
 use super::constant::{Expression, Token, Value};
-use super::syntax::{Function, Initial, Instruction, Number, Operand, Statement, Syntax, Variable};
+use super::syntax::{Function, Initial, Instruction, Linkage, Number, Operand, Statement, Syntax, Variable};
 use super::{Error, ErrorKind, Place, SourceLine};
 
 mod grammar {
@@ -183,7 +183,12 @@ impl Reader {
             Rule::declaration => return self.declaration(&node),
             Rule::location => return self.location(node),
             Rule::target => {
-                self.syntax.is_for_debugging |= node.into_inner().any(|option| option.as_str() == "debug");
+                for option in node.into_inner().map(|option| option.as_str()) {
+                    self.syntax.is_for_debugging |= option == "debug";
+                    let number =
+                        option.strip_prefix("sm_").and_then(|rest| rest.trim_end_matches(['a', 'f']).parse().ok());
+                    self.syntax.architecture = number.unwrap_or(self.syntax.architecture);
+                }
                 return Ok(());
             }
             Rule::function if self.function.is_some() => return Err(self.error(&node, "a function is inside another")),
@@ -236,6 +241,7 @@ impl Reader {
         let mut function = Function {
             name,
             is_entry: false,
+            linkage: Linkage::of(|word| node.as_str().split('.').take(3).any(|own| own.trim() == word)),
             results: Vec::new(),
             parameters: Vec::new(),
             tuning: Vec::new(),
@@ -381,6 +387,7 @@ impl Reader {
             Rule::symbol => Operand::Name(text_of(&node, Rule::dotted), self.offset(node)?),
             Rule::vector => Operand::Vector(self.operands(node)?),
             Rule::list => Operand::List(self.operands(node)?),
+            Rule::memory if node.clone().into_inner().len() > 1 => Operand::Located(self.operands(node)?),
             Rule::memory => Operand::Memory(Box::new(self.operands(node)?.swap_remove(0))),
             _ => {
                 let both = self.operands(node)?;

@@ -21,8 +21,10 @@ pub enum Operand {
     Name(String, i64),
     Negated(String),
     Number(Number),
-    /// In square brackets. A texture's has coordinates too, which are not kept.
+    /// In square brackets.
     Memory(Box<Operand>),
+    /// Likewise, a texture or a surface and then its coordinates.
+    Located(Vec<Operand>),
     /// The address of an array's element, as in `table[index + 1]`.
     Indexed(String, Box<Operand>),
     Vector(Vec<Operand>),
@@ -57,6 +59,24 @@ pub enum Initial {
     },
 }
 
+/// Which modules know a name. Of two symbols that are one, the greater stands for both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Linkage {
+    Private,
+    Extern,
+    Weak,
+    Visible,
+}
+
+impl Linkage {
+    /// Given a test for each word of a declaration, without its dot.
+    pub fn of(has: impl Fn(&str) -> bool) -> Self {
+        let words =
+            [("extern", Self::Extern), ("weak", Self::Weak), ("common", Self::Weak), ("visible", Self::Visible)];
+        words.into_iter().find(|(word, _)| has(word)).map_or(Self::Private, |(_, linkage)| linkage)
+    }
+}
+
 #[derive(Debug)]
 pub struct Variable {
     pub name: String,
@@ -73,6 +93,10 @@ pub struct Variable {
 impl Variable {
     pub fn is(&self, qualifier: &str) -> bool {
         self.qualifiers.iter().any(|own| own == qualifier)
+    }
+
+    pub fn linkage(&self) -> Linkage {
+        Linkage::of(|word| self.is(word))
     }
 
     /// How many elements it has, if its type is a vector.
@@ -95,6 +119,7 @@ pub enum Statement {
 pub struct Function {
     pub name: String,
     pub is_entry: bool,
+    pub linkage: Linkage,
     pub results: Vec<Variable>,
     pub parameters: Vec<Variable>,
     /// Each directive such as `.maxntid`, with its numbers.
@@ -120,6 +145,8 @@ pub struct Syntax {
     /// By name, a position in `functions`.
     pub function_named: HashMap<String, usize>,
     pub variables: HashMap<String, Variable>,
+    /// The number in its `.target`, as in 80 for `sm_80`.
+    pub architecture: u32,
     /// Whether its `.target` has `debug`, with which `ptxas` optimises nothing.
     pub is_for_debugging: bool,
     /// Whether a constant expression has `WARP_SZ`, and so was folded for warps of 32 lanes.

@@ -1,13 +1,15 @@
 //! The buffers that a launch can reach: the kernel's, and then the allocations of device memory.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::cost::LINE;
 use crate::ir::addresses::{self, Owner};
 use crate::ir::{self, Kernel, Mode, Record, Space, Verb};
 use crate::launch::Given;
+use crate::memory::Genuine;
 use crate::timing::Name;
-use crate::{DeviceMemory, L2Cache, Memory, View};
+use crate::{AccessKind, Cause, DeviceMemory, L2Cache, Memory, View};
 
 /// A buffer, as a launch sees it.
 pub struct Region {
@@ -29,6 +31,8 @@ pub struct Region {
     pub l2_line: u32,
     pub is_checked: bool,
     pub traps_unwritten: bool,
+    /// There if it does so in global memory.
+    pub genuine: Option<Genuine>,
     /// Whether a store may write a part of one of its words.
     pub has_fragments: bool,
     name: Name,
@@ -72,6 +76,10 @@ pub struct Layout {
     pub regions: Vec<Region>,
     /// The number of each allocation, in the order of their regions.
     allocations: Vec<u64>,
+    /// The start and the region of each that has an address of the host's, in order.
+    relocated: Vec<(u64, usize)>,
+    /// The numbers of all that there have ever been.
+    allocated: Range<u64>,
     /// The size of all the regions.
     pub lines: u64,
     /// The lanes of a block, with the idle ones of a last, partial warp.
@@ -90,7 +98,10 @@ impl Layout {
         memory: Option<&'m mut DeviceMemory>,
         sanitizes: bool,
     ) -> (Self, Lent<'m>) {
-        let mut layout = Self { regions: Vec::new(), allocations: Vec::new(), lines: 0, lanes };
+        let allocated = memory.as_ref().map_or(0..0, |memory| memory.allocated.clone());
+        let mut layout =
+            Self { regions: Vec::new(), allocations: Vec::new(), relocated: Vec::new(), allocated, lines: 0, lanes };
+        let relocated = memory.as_ref().map(|memory| memory.relocated.clone()).unwrap_or_default();
         let mut lent = Vec::new();
         let accesses = kernel.ops().filter_map(ir::Op::access);
         let is_narrow = |access: &ir::Access| access.bytes() < 4 || access.piece.is_some() && access.element < 4;
@@ -115,6 +126,7 @@ impl Layout {
             l2_line: 0,
             is_checked: sanitizes && matches!(space, Space::Global | Space::Shared),
             traps_unwritten: sanitizes && matches!(space, Space::Shared | Space::Local),
+            genuine: None,
             has_fragments: has_fragments(position, space),
             name,
         };
@@ -136,6 +148,8 @@ impl Layout {
             region.view = view;
             region.bytes = bytes.saturating_sub(buffer.padding.into());
             region.start = region.is_scratch().then(|| addresses::of_buffer(position));
+            region.is_checked &= !buffer.is_reserved;
+            region.traps_unwritten &= !buffer.is_reserved;
             region.is_checked |= buffer.mode == Mode::Checked && buffer.space != Space::Local;
             region.traps_unwritten |= buffer.traps_unwritten && region.is_scratch();
             layout.regions.push(region);
@@ -145,7 +159,8 @@ impl Layout {
             let start = addresses::of_allocation(number, allocation.space);
             let bytes = allocation.contents.len() as u32;
             let region = region(lent.len(), allocation.space, Name::Allocated(start), [bytes, 1, 1], bytes.into());
-            layout.regions.push(Region { start: Some(start), ..region });
+            let genuine = allocation.genuine.as_ref().filter(|_| sanitizes).map(Genuine::share);
+            layout.regions.push(Region { start: Some(start), traps_unwritten: genuine.is_some(), genuine, ..region });
             layout.allocations.push(number);
             let words = &mut allocation.contents.words;
             lent.push(Some(if allocation.space == Space::Global {
@@ -154,8 +169,30 @@ impl Layout {
                 Memory::ReadOnly(words)
             }));
         }
+        relocated.into_iter().for_each(|(start, number)| layout.relocate(number, start));
         layout.give_addresses();
         (layout, lent)
+    }
+
+    fn region_of(&self, allocation: u64) -> Option<usize> {
+        Some(self.regions.len() - self.allocations.len() + self.allocations.binary_search(&allocation).ok()?)
+    }
+
+    fn relocate(&mut self, allocation: u64, start: u64) {
+        let position = self.region_of(allocation).expect("an allocation that is freed is forgotten");
+        self.regions[position].start = Some(start);
+        self.relocated.push((start, position));
+    }
+
+    /// The host's allocations lie close together, so only an address within a page of one is blamed on it.
+    fn find_relocated(&self, address: u64) -> Option<(usize, i64)> {
+        const NEAR: u64 = 2048;
+        let after = self.relocated.partition_point(|&(start, _)| start <= address);
+        let is_near = |&&(start, region): &&(u64, usize)| {
+            (start - NEAR..start + self.regions[region].bytes + NEAR).contains(&address)
+        };
+        let &(start, region) = self.relocated[after.saturating_sub(1)..].iter().take(2).find(is_near)?;
+        Some((region, address.wrapping_sub(start) as i64))
     }
 
     fn in_order_of_address(&self) -> impl Iterator<Item = usize> + use<> {
@@ -187,13 +224,26 @@ impl Layout {
 
     /// The region whose range of addresses has this one, and how far past its start that is.
     pub fn find(&self, address: u64) -> Option<(usize, i64)> {
-        let own = self.regions.len() - self.allocations.len();
+        if !self.relocated.is_empty() && addresses::OF_HOST.contains(&address) {
+            return self.find_relocated(address);
+        }
         let position = match addresses::owner(address) {
             Owner::Buffer(position) => position,
-            Owner::Allocation(number) => own + self.allocations.binary_search(&number).ok()?,
+            Owner::Allocation(number) => self.region_of(number)?,
         };
         let start = self.regions.get(position)?.start?;
         addresses::are_neighbours(start, address).then(|| (position, address.wrapping_sub(start) as i64))
+    }
+
+    /// The fault of an access that leads to no region.
+    pub fn stray(&self, address: u64, kind: AccessKind) -> Cause {
+        if self.is_freed(address) { Cause::Freed { address, kind } } else { Cause::WildPointer { address, kind } }
+    }
+
+    /// Whether an address is in the range of an allocation that is no more.
+    fn is_freed(&self, address: u64) -> bool {
+        let Owner::Allocation(number) = addresses::owner(address) else { return false };
+        self.allocated.contains(&number) && self.allocations.binary_search(&number).is_err()
     }
 
     /// The bytes of a block's shared and local memory.

@@ -158,6 +158,9 @@ pub struct Buffer {
     pub padding: u32,
     /// Whether reading a cell that has not been written is a fault even without the sanitizer.
     pub traps_unwritten: bool,
+    /// Whether it is the shared memory that the system keeps for itself. That takes none of the kernel's, and the sanitizer
+    /// leaves it alone.
+    pub is_reserved: bool,
 }
 
 impl Buffer {
@@ -173,6 +176,7 @@ impl Buffer {
             extents,
             padding: 0,
             traps_unwritten: true,
+            is_reserved: false,
         }
     }
 
@@ -399,7 +403,7 @@ impl Kernel {
 
     /// The named barriers that a block takes, as `ptxas` counts them: up to the highest number that it names, or all
     /// sixteen if a register holds a number. Every block has barrier 0.
-    pub(crate) fn named_barriers(&self) -> u32 {
+    pub fn named_barriers(&self) -> u32 {
         const ALL: u64 = 16;
         let counts = self.blocks.iter().filter_map(|block| match block.end {
             End::Barrier(Barrier { number: Operand::Immediate(_, number), .. }) => Some(number.min(ALL - 1) + 1),
@@ -411,7 +415,7 @@ impl Kernel {
 
     /// The bytes that it allocates in a space: for a block if `Shared`, for a thread if `Local`.
     pub fn own_bytes(&self, space: Space) -> u64 {
-        let buffers = self.buffers.iter().filter(|buffer| buffer.space == space);
+        let buffers = self.buffers.iter().filter(|buffer| buffer.space == space && !buffer.is_reserved);
         buffers.map(|it| it.own_cells().saturating_mul(it.cell_bytes().into())).fold(0, u64::saturating_add)
     }
 }

@@ -33,6 +33,11 @@ pub enum Op {
         space: Space,
     },
     Access(Box<Access>),
+    /// Reads neighbouring words of global memory that no kernel changes, as hardware reads a descriptor. It is no request.
+    Peek {
+        to: Vec<Register>,
+        pointer: Operand,
+    },
     /// Lanes go in order. Memory is always in order here, so it matters only to the search for races and to time.
     Fence(Strength),
     /// With no mask, this and the next two are a fault unless the whole warp comes to them.
@@ -66,6 +71,12 @@ pub enum Op {
     /// Takes what the last exchange or barrier left for each lane: its predicate to a `Pred`, its result to any other.
     Collect(Vec<Register>),
     ActiveMask(Register),
+    /// How many instructions the block has issued, as far as whole basic blocks go.
+    Clock(Register),
+    /// Closes a thread's group of [asynchronous](Access::is_asynchronous) stores.
+    CommitCopies,
+    /// Waits for all its groups but the last so many.
+    AwaitCopies(u32),
     /// Saves a value on the thread's own stack, across a recursive call.
     Push(Operand),
     Pop(Register),
@@ -123,12 +134,15 @@ impl Op {
             | Self::Vote { to, .. }
             | Self::Print { to, .. }
             | Self::ActiveMask(to)
+            | Self::Clock(to)
             | Self::Pop(to) => std::slice::from_ref(to),
             Self::Access(access) => &access.targets,
-            Self::Collect(targets) => targets,
+            Self::Collect(targets) | Self::Peek { to: targets, .. } => targets,
             Self::Fence(_)
             | Self::WarpBarrier
             | Self::Iterate { .. }
+            | Self::CommitCopies
+            | Self::AwaitCopies(_)
             | Self::Push(_)
             | Self::Line { .. }
             | Self::Assert(_)
@@ -155,6 +169,7 @@ impl Op {
             Self::Print { format, arguments, .. } => vec![*format, *arguments],
             Self::Extent { axis: only, .. }
             | Self::InSpace { pointer: only, .. }
+            | Self::Peek { pointer: only, .. }
             | Self::Ballot { vote: only, .. }
             | Self::Push(only)
             | Self::Assert(only)
@@ -165,6 +180,9 @@ impl Op {
             | Self::Iterate { .. }
             | Self::Collect(_)
             | Self::ActiveMask(_)
+            | Self::Clock(_)
+            | Self::CommitCopies
+            | Self::AwaitCopies(_)
             | Self::Pop(_)
             | Self::Trap(None)
             | Self::TooDeep

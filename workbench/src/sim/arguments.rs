@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use heddle_cuda::ptx::{Argument, Bytes};
+use heddle_cuda::ptx::{Argument, Bytes, Numbers, Texel, Texture};
 use rustc_apfloat::ieee::{Half, Single};
 use rustc_apfloat::{Float, FloatConvert};
 
@@ -32,6 +32,24 @@ impl Element {
             }
             _ => return Err(format!("`{name}` is no type; {TYPES}")),
         })
+    }
+
+    /// That of a C++ number, or of a vector of them, unless it is a byte.
+    fn of_cpp(ty: &str) -> Option<Self> {
+        let words = ty.split(' ').filter(|word| !["const", "volatile", "unsigned"].contains(word));
+        let name = words.collect::<String>();
+        let stem = name.strip_suffix(['1', '2', '3', '4']).unwrap_or(&name);
+        let bits = match stem.strip_prefix('u').unwrap_or(stem) {
+            "short" => "16",
+            "int" => "32",
+            "long" | "longlong" => "64",
+            "__half" => return Self::named("f16").ok(),
+            "float" => return Self::named("f32").ok(),
+            "double" => return Self::named("f64").ok(),
+            _ => return None,
+        };
+        let sign = if ty.starts_with('u') { 'u' } else { 'i' };
+        Self::named(&format!("{sign}{bits}")).ok()
     }
 
     fn float_bits(self, value: f64) -> u64 {
@@ -95,7 +113,41 @@ pub struct Layout {
     extents: Vec<usize>,
 }
 
+impl fmt::Display for Element {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.kind, 8 * self.size)
+    }
+}
+
 impl Layout {
+    /// Refuses it for a parameter of this C++ type, if that points to other numbers. Bytes fit anything, and signs do not count.
+    pub fn fit(&self, parameter: &str) -> Result<(), String> {
+        let own = self.element;
+        let pointee = parameter.rsplit_once('*').and_then(|(pointee, _)| Element::of_cpp(pointee));
+        match pointee {
+            Some(wanted) if own.size > 1 && (own.size != wanted.size || (own.kind == 'f') != (wanted.kind == 'f')) => {
+                Err(format!("the kernel takes `{parameter}`, and this is a buffer of {own}; give it one of {wanted}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// One with a channel, whose first coordinate is the last axis.
+    fn texture(&self) -> Result<Texture, String> {
+        let numbers = match self.element.kind {
+            'i' => Numbers::Signed,
+            'f' => Numbers::Float,
+            _ => Numbers::Unsigned,
+        };
+        let texel = Texel::new(numbers, 8 * self.element.size as u32, 1);
+        let texel = texel.ok_or_else(|| format!("a texture cannot hold {}", self.element))?;
+        if self.extents.len() > 3 || self.extents.contains(&0) {
+            return Err("a texture has up to three axes, and none is empty".to_owned());
+        }
+        let mut extents = self.extents.iter().rev();
+        Ok(Texture::new(texel, [(); 3].map(|()| extents.next().map_or(1, |&extent| extent as u32))))
+    }
+
     pub fn preview(&self, bytes: &[u8]) -> String {
         let mut cells = bytes.chunks(self.element.size);
         let mut shown: Vec<_> = cells.by_ref().take(ELEMENTS_SHOWN).map(|cell| self.element.shown(cell)).collect();
@@ -166,7 +218,12 @@ impl Reader<'_> {
                     all.extend(&bits.to_le_bytes()[..bytes]);
                 }
                 Argument::Buffer(bytes) => all.extend(&bytes[..]),
-                _ => {}
+                _ => {
+                    return Err(Failure::bad_input(
+                        "argument",
+                        format!("--set {name}={text}: a texture can only be an argument"),
+                    ));
+                }
             }
         }
         self.layouts.truncate(known);
@@ -175,6 +232,13 @@ impl Reader<'_> {
 
     fn value(&mut self, name: String, text: &str, option: &str) -> Result<Argument, Failure> {
         let bad = |cause: String| Failure::bad_input("argument", format!("{option}: {cause}"));
+        if let Some(buffer) = text.trim().strip_prefix("texture:") {
+            let value = self.value(name, buffer.trim_start_matches("texture:"), option)?;
+            let (Argument::Buffer(texels), Some(layout)) = (value, self.layouts.last()) else {
+                return Err(bad("a texture is made of a buffer, as in texture:iota:f32:32x32".to_owned()));
+            };
+            return Ok(Argument::Texture(texels, layout.texture().map_err(bad)?));
+        }
         if let Some(file) = text.trim().strip_prefix('@') {
             let (words, path) = self.environment.split_name(file);
             let array = data::read_raw(

@@ -1,15 +1,18 @@
-//! Why a kernel from PTX could not be loaded, or failed.
+//! Why a kernel from PTX could not be loaded, or failed, and what the sanitizer found in it.
 
-use heddle_calculus::Span;
+use heddle_calculus::{Sources, Span};
 use heddle_compiler::Deadlock;
 use heddle_cuda::ptx::{Error, ErrorKind};
 use heddle_gpu_sim::ir::{Buffer, Kernel, Space};
-use heddle_gpu_sim::{AccessKind, Cause, Fault, Gap, Thread};
+use heddle_gpu_sim::{AccessKind, Cause, Fault, Gap, Harm, Thread};
 
+use super::findings::Finding;
 use super::places::{Located, Ptx};
 use crate::failure::{Failure, Status};
 use crate::load::has_extension;
-use crate::text::{counted, grouped};
+use crate::text::{clipped, counted, grouped};
+
+const NAME_WIDTH: usize = 60;
 
 /// The line is that of the file that was given, be it PTX or CUDA.
 pub fn refusal(mut error: Error, ptx: &Ptx) -> Failure {
@@ -31,12 +34,16 @@ pub struct Scene<'a> {
     pub kernel: &'a Kernel,
     /// The kernel's own, and then the device's.
     pub buffers: Vec<Buffer>,
-    pub located: &'a Located,
+    /// By site.
+    pub spans: &'a [Span],
+    pub sources: &'a Sources,
+    /// In a whole program, which launch it is, from 1.
+    pub launch: Option<u64>,
     pub blocks: [u32; 3],
     pub max_instructions: u64,
 }
 
-fn verb(kind: AccessKind) -> &'static str {
+pub fn verb(kind: AccessKind) -> &'static str {
     ["reads", "writes", "updates"][kind as usize]
 }
 
@@ -86,7 +93,9 @@ impl Scene<'_> {
                 let name = self.buffer(buffer);
                 let size = counted(size.into(), "byte");
                 let is_unsized = self.buffers[buffer].space == Space::Shared && size == "0 bytes";
-                let help = if is_unsized {
+                let help = if is_unsized && self.launch.is_some() {
+                    "give dynamic shared memory its size, as the third value between `<<<` and `>>>`"
+                } else if is_unsized {
                     "give dynamic shared memory its size with `--shared`"
                 } else {
                     "guard the access, or check the sizes of the grid and the buffer"
@@ -100,7 +109,17 @@ impl Scene<'_> {
             Cause::WildPointer { address, kind } => (
                 "bounds",
                 format!("{who} {} address {address:#x}, which is in no buffer", verb(kind)),
-                Some("check that each pointer is given a buffer"),
+                Some(match self.launch {
+                    Some(_) => {
+                        "a kernel can use device, managed and pinned memory until it is freed, and no other of the host's"
+                    }
+                    None => "check that each pointer is given a buffer",
+                }),
+            ),
+            Cause::Freed { address, kind } => (
+                "bounds",
+                format!("{who} {} address {address:#x}, whose allocation has been freed", verb(kind)),
+                Some("free it only after the last launch that uses it"),
             ),
             Cause::WrongSpace { buffer, kind } => {
                 ("bounds", format!("{who} {} {}, which this instruction cannot", verb(kind), self.buffer(buffer)), None)
@@ -123,6 +142,7 @@ impl Scene<'_> {
                         "put a barrier between the accesses, or hand over by a flag with `__threadfence()` before its \
                          write and after its read"
                     }
+                    Gap::Volatile => "put `__syncthreads()` or `__syncwarp()` between the accesses, or use atomics",
                     Gap::Scope => "use atomics whose scope is the device, such as `atomicAdd` for `atomicAdd_block`",
                 };
                 ("race", message, Some(help))
@@ -130,13 +150,31 @@ impl Scene<'_> {
             Cause::Uninitialised { buffer, ref indices } => {
                 let message =
                     format!("{who} reads byte {} of {} before it is written", indices[0], self.buffer(buffer));
-                ("uninitialised", message, Some("write it first, with a barrier between if another thread reads it"))
+                let help = match self.buffers[buffer].space {
+                    Space::Global => "fill it first, with `cudaMemset`, a copy or an earlier kernel",
+                    _ => "write it first, with a barrier between if another thread reads it",
+                };
+                ("uninitialised", message, Some(help))
+            }
+            Cause::Unawaited { buffer, offset, .. } => {
+                let message =
+                    format!("{who} reads byte {offset} of {} before its copy has been waited for", self.buffer(buffer));
+                let help = "have the thread that copies wait, as with `__pipeline_wait_prior`, before the barrier";
+                ("race", message, Some(help))
+            }
+            Cause::AbsentLane(lane) => {
+                let help =
+                    "shuffle only from lanes that the mask names and that have not exited, or leave the result unused";
+                ("uninitialised", format!("{who} shuffles from lane {lane}, which takes no part"), Some(help))
             }
             Cause::DivergentBarrier => {
                 let help = "move the barrier out of the divergent code, and let no thread return before it";
                 ("divergent-sync", format!("{who} waits here for threads that do not come"), Some(help))
             }
-            Cause::NotInMask(mask) => ("divergent-sync", format!("{who} is not in its own mask, {mask:#010x}"), None),
+            Cause::NotInMask(mask) => {
+                let help = "name every lane that comes here in the mask";
+                ("divergent-sync", format!("{who} is not in its own mask, {mask:#010x}"), Some(help))
+            }
             Cause::Trap { assertion: Some(ref text) } => {
                 ("assert", format!("the assertion `{text}` fails in {who}"), None)
             }
@@ -158,18 +196,47 @@ impl Scene<'_> {
         }
     }
 
+    /// With the launch before it, if there are others.
+    fn placed(&self, message: String) -> String {
+        let Some(launch) = self.launch else { return message };
+        format!("in launch {launch}, of `{}`, {message}", clipped(&self.kernel.name, NAME_WIDTH))
+    }
+
     /// The places to blame, with the fault's own first.
     pub fn marks(&self, fault: &Fault) -> Vec<(Span, Option<String>)> {
-        let spans = &self.located.spans;
+        let spans = self.spans;
         if let Some(Deadlock { labels, .. }) = self.deadlock(fault) {
             return labels.into_iter().map(|(site, text)| (spans[site.0], Some(text))).collect();
         }
         let Some((site, second)) = fault.place else { return Vec::new() };
+        if let Cause::Unawaited { copy, .. } = fault.cause {
+            return vec![(spans[site.0], None), (spans[copy.0], Some("the copy starts here".to_owned()))];
+        }
         let Cause::Race { kinds, first, first_site, gap, .. } = fault.cause else { return vec![(spans[site.0], None)] };
         let then = format!("then {} {} it here, {gap}", self.thread(second), verb(kinds[1]));
         let earlier = first_site
             .map(|site| (spans[site.0], Some(format!("first, {} {} it here", self.thread(first), verb(kinds[0])))));
         [(spans[site.0], Some(then))].into_iter().chain(earlier).collect()
+    }
+
+    pub fn finding(&self, finding: &heddle_gpu_sim::Finding) -> Finding {
+        let (kind, mut message, help) = self.words(&finding.cause, &self.thread(finding.place.1));
+        let mut marks = self.marks(&finding.into());
+        match finding.harm {
+            Harm::Direct => {}
+            Harm::Used(how, site, thread) => {
+                marks.push((
+                    self.spans[site.0],
+                    Some(format!("the value is undefined, and {} {how}", self.thread(thread))),
+                ));
+            }
+            Harm::SameValue => message += ", but the write does not change its value",
+            Harm::Unused => message += ", but nothing comes of the value",
+            Harm::Guess => message += ", but a compare-and-swap tests what was read",
+            Harm::Exited => message += ", but they have exited",
+        }
+        let failure = Failure::marked(Status::Trap, kind, self.placed(message), &marks, help, self.sources);
+        Finding::new(finding.harm.is_harmful(), failure)
     }
 
     pub fn explain(&self, fault: &Fault) -> Failure {
@@ -183,6 +250,6 @@ impl Scene<'_> {
             "launch" => Status::BadInput,
             _ => Status::Trap,
         };
-        Failure::marked(status, kind, message, &self.marks(fault), help, &self.located.sources)
+        Failure::marked(status, kind, self.placed(message), &self.marks(fault), help, self.sources)
     }
 }

@@ -132,6 +132,7 @@ impl<'m> Lowerer<'m> {
     }
 
     fn body(&mut self, function: usize) -> Lowering {
+        super::unsupported::refuse(&self.syntax.functions[function])?;
         let statements = &self.syntax.functions[function].body;
         let site = self.site;
         let text = self.text.clone();
