@@ -27,7 +27,7 @@ Theorem preservation c : T_Program P → reachable P c → config_typed P c.
 Proof. apply reachable_typed. Qed.
 
 (** Until the run has finished, some actor can take a step, be it one that fails. *)
-Theorem no_deadlock c : finished c ∨ ∃ a, step P a c ≠ Blocked.
+Theorem some_actor_is_enabled c : finished c ∨ ∃ a, step P a c ≠ Blocked.
 Proof. apply config_progress. Qed.
 
 Theorem no_wrong_type_space_or_permission c a s :

@@ -53,6 +53,9 @@ impl Program {
     }
 }
 
+/// The most closures that the text of one value shows.
+const MOST_CLOSURES: usize = 16;
+
 /// Prints the terms of one function.
 #[derive(Clone)]
 pub struct Printer<'p> {
@@ -92,6 +95,57 @@ impl<'p> Printer<'p> {
     /// The whole term.
     pub fn term(&mut self, term: &Term) -> String {
         self.at(term, Precedence::Assign)
+    }
+
+    /// A value, with a function by its name and a closure as `⟨code; environment⟩`.
+    pub fn value(&self, value: &Value) -> String {
+        self.value_within(value, &mut { MOST_CLOSURES }).unwrap_or_else(|| format!("{value:.ELEMENTS_SHOWN$}"))
+    }
+
+    /// `None` if the parts that would be shown have no function. Only so many more closures are written out.
+    fn value_within(&self, value: &Value, closures_left: &mut usize) -> Option<String> {
+        let mut each = |parts: &[Value]| {
+            let texts =
+                Vec::from_iter(parts.iter().map(|part| crate::deeper(|| self.value_within(part, closures_left))));
+            let has_function = texts.iter().any(Option::is_some);
+            let or_plain =
+                |(text, part): (Option<String>, &Value)| text.unwrap_or_else(|| format!("{part:.ELEMENTS_SHOWN$}"));
+            has_function.then(|| Vec::from_iter(texts.into_iter().zip(parts).map(or_plain)))
+        };
+        match value {
+            Value::Function(index) => Some(self.program.functions[*index].name.clone()),
+            Value::Tuple(parts) => {
+                each(parts).map(|texts| format!("({}{})", commas(texts), if parts.len() == 1 { "," } else { "" }))
+            }
+            Value::Struct(of) if of.ty.variants.is_empty() => each(&of.fields).map(|texts| {
+                let fields = of.ty.fields.iter().zip(texts).map(|((name, _), text)| format!("{name}: {text}"));
+                format!("{} {{ {} }}", of.ty.base(), commas(fields))
+            }),
+            Value::Struct(of) => {
+                of.case().and_then(|(variant, payload)| Some(variant.text(of.ty.base(), each(payload)?)))
+            }
+            Value::Array(array) if array.extents().len() == 1 => {
+                let more = if array.iter().len() > ELEMENTS_SHOWN { ", …" } else { "" };
+                each(&Vec::from_iter(array.iter().take(ELEMENTS_SHOWN)))
+                    .map(|texts| format!("[{}{more}]", commas(texts)))
+            }
+            Value::Closure(_) if *closures_left == 0 => Some("⟨…⟩".to_owned()),
+            Value::Closure(closure) => {
+                *closures_left -= 1;
+                let lambda = &self.program.lambdas[closure.lambda];
+                let names = Vec::from_iter(
+                    lambda.captures.iter().map(|(_, inner)| (inner.0, lambda.body.locals[inner.0].name.clone())),
+                );
+                let code = Printer { levels: self.levels, ..Printer::new(self.program, &[], self.scratch) }
+                    .code(lambda, &names);
+                let bound = names.iter().zip(&closure.captured).map(|((_, name), value)| {
+                    let text = self.value_within(value, closures_left);
+                    format!("{name} = {}", text.unwrap_or_else(|| format!("{value:.ELEMENTS_SHOWN$}")))
+                });
+                Some(format!("⟨{code}{}{}⟩", if names.is_empty() { "" } else { "; " }, commas(bound)))
+            }
+            _ => None,
+        }
     }
 
     fn item(&mut self, keyword: &str, name: &str, body: &Body, after: &str) -> String {
@@ -201,8 +255,7 @@ impl<'p> Printer<'p> {
         let operands = &term.operands[..];
         let text = match &term.form {
             Form::Value(Value::Scalar(scalar)) => return literal(*scalar, false),
-            Form::Value(Value::Function(index)) => self.program.functions[*index].name.clone(),
-            Form::Value(value) => format!("{value:.ELEMENTS_SHOWN$}"),
+            Form::Value(value) => self.value(value),
             Form::Var(slot) => self.name(*slot),
             Form::Const(index) => self.program.constants[*index].name.clone(),
             Form::Id(id) => id.to_string(),
@@ -360,8 +413,13 @@ impl<'p> Printer<'p> {
 
     fn lambda(&mut self, lambda: &Lambda) -> String {
         let captured: Vec<_> = lambda.captures.iter().map(|(outer, inner)| (inner.0, self.name(*outer))).collect();
+        self.code(lambda, &captured)
+    }
+
+    /// `captured` has the slot and the name of each variable that it captures.
+    fn code(&mut self, lambda: &Lambda, captured: &[(usize, String)]) -> String {
         let body = &lambda.body;
-        self.inside(body, &captured, |this| match &body.result {
+        self.inside(body, captured, |this| match &body.result {
             Some(result) => format!("|{}| -> {result} {}", commas(this.params(body)), this.block(&body.term)),
             None => format!("|{}| {}", commas(this.params(body)), this.term(&body.term)),
         })

@@ -82,6 +82,9 @@ pub struct Program {
     /// Literals that did not fit their types. Typing literals never fails, so the checker reports these, and any
     /// error in a generic item that has no instance.
     pub(crate) misfits: Vec<Diagnostic>,
+    /// The place and the name of each closure's parameter whose type nothing decides.
+    #[doc(hidden)]
+    pub undecided: Vec<(Span, String)>,
     /// Whether `main` is an input of a session, which takes and gives buffers and functions too.
     pub(crate) is_open: bool,
     /// Whether it has streams, events or `managed` memory. If not, all its tasks and its host's accesses are in one order.

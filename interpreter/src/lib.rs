@@ -23,6 +23,7 @@
 //! ```
 
 mod actor;
+mod amended;
 mod audit;
 mod conform;
 mod device;
@@ -58,6 +59,8 @@ mod variant;
 mod ways;
 
 pub use actor::{Actor, NotEnabled, ThreadId};
+#[doc(hidden)]
+pub use amended::amended;
 pub use device::{Argument, Device, DeviceLaunch, Memory};
 pub use explore::{Exploration, Explorer, MemoryModel, Reached, Transition};
 pub use heap::Heap;

@@ -40,7 +40,7 @@ macro_rules! transcripts {
     )*};
 }
 
-transcripts! { definitions types stepping barriers warps lowering misuse streams }
+transcripts! { definitions terms types stepping barriers warps lowering misuse streams }
 
 #[test]
 fn each_explanation_has_a_program_that_fails_as_it_says_and_one_that_passes() {

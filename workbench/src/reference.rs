@@ -2,16 +2,17 @@
 
 use std::fmt;
 
-use clap::Args;
+use clap::{ArgAction, Args};
 use heddle_calculus::{RuleText, typing_rules};
 use heddle_gpu_sim::Machine;
-use heddle_interpreter::reduction_rules;
+use heddle_interpreter::{Variant, amended, reduction_rules};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use crate::environment::Environment;
 use crate::failure::Failure;
 use crate::reply::Reply;
+use crate::values::variants;
 
 /// The title of each judgement, by the letter that its rules start with, and how to read it.
 const JUDGEMENTS: [(char, &str, &str); 4] = [
@@ -29,6 +30,10 @@ pub struct RulesRequest {
     /// Print LaTeX for the mathpartir package.
     #[arg(long)]
     pub latex: bool,
+    /// Show the reduction rules as this variant of the semantics has them.
+    #[arg(long, value_name = "NAME", default_value = "standard", value_parser = variants())]
+    #[arg(action = ArgAction::Append, overrides_with = "variant")]
+    pub variant: &'static dyn Variant,
 }
 
 /// The rules that [`rules`] found.
@@ -39,7 +44,8 @@ pub struct RulesResult {
 
 /// Gives typing and reduction rules, as `heddle rules` does.
 pub fn rules(request: &RulesRequest) -> Reply<RulesResult> {
-    let mut rules: Vec<_> = typing_rules().into_iter().chain(reduction_rules()).collect();
+    let reductions = reduction_rules().into_iter().map(|rule| amended(rule, request.variant));
+    let mut rules: Vec<_> = typing_rules().into_iter().chain(reductions).collect();
     if let Some(name) = &request.name {
         let names = rules.iter().map(|rule| rule.name).collect::<Vec<_>>().join(", ");
         rules.retain(|rule| [rule.name, &rule.name[2..]].iter().any(|own| own.eq_ignore_ascii_case(name)));

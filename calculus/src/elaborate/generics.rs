@@ -161,6 +161,7 @@ impl<'a> Elaborator<'a> {
             found = self.give_types(&mut body)?;
         }
         self.misfits.extend(found.misfits);
+        self.undecided.extend(found.undecided);
         for term in body.terms() {
             if let Form::Lambda(lambda) = &term.form {
                 self.lambdas[lambda.index] = Some(lambda.clone());

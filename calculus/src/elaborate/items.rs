@@ -89,6 +89,7 @@ impl Elaborator<'_> {
                 _ => None,
             },
             misfits: self.misfits,
+            undecided: self.undecided,
             is_open: false,
             is_concurrent: false,
             peers: Vec::new(),

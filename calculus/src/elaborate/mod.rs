@@ -221,6 +221,7 @@ struct Elaborator<'a> {
     constants: Vec<Constant>,
     lambdas: Vec<Option<Arc<Lambda>>>,
     misfits: Vec<Diagnostic>,
+    undecided: Vec<(Span, String)>,
     mentions: mentions::Mentions,
     context: Context,
 }
@@ -251,6 +252,7 @@ impl<'a> Elaborator<'a> {
             constants: target.constants(),
             lambdas: Vec::new(),
             misfits: Vec::new(),
+            undecided: Vec::new(),
             mentions: mentions::Mentions::default(),
             context: Context::default(),
         };

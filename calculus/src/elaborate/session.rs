@@ -29,6 +29,13 @@ pub struct Variable {
     made_by: Option<Arc<Compiled>>,
 }
 
+impl Variable {
+    /// Its value as a term, if that has functions in it.
+    pub fn code(&self) -> Option<String> {
+        self.made_by.as_ref().map(|maker| crate::Printer::new(&maker.program, &[], &[]).value(&self.value))
+    }
+}
+
 #[derive(Debug)]
 struct Compiled {
     program: Program,

@@ -30,6 +30,8 @@ pub struct Found {
     pub ty: Type,
     /// An error for each literal that does not fit its type.
     pub misfits: Vec<Diagnostic>,
+    /// The place and the name of each closure's parameter that is an `i32` only because nothing says otherwise.
+    pub undecided: Vec<(Span, String)>,
     /// By place: the tuple of type arguments at each placeholder, and the type of each `==` or shuffle of more than a scalar.
     pub choices: FxHashMap<Span, Type>,
 }
@@ -38,6 +40,7 @@ pub struct Found {
 enum Hole<'t> {
     Literal(&'t mut Form, Number, Span),
     Type(&'t mut Type),
+    Param(&'t mut Type, Span, String),
     Scalar(&'t mut ScalarType),
     Cell(&'t mut CellType),
     Choice(Span),
@@ -76,11 +79,17 @@ pub fn give_types(items: &mut dyn Items, body: &mut Body) -> Found {
     pass.settle();
     let mut misfits = Vec::new();
     let mut choices = FxHashMap::default();
+    let mut undecided = Vec::new();
     for (hole, ty) in std::mem::take(&mut pass.holes) {
+        let is_open = matches!(pass.types.node(ty), Node::Unknown(Class::Any));
         let ty = pass.resolve(ty);
         let scalar = ty.scalar().unwrap_or(ScalarType::I32);
         match hole {
             Hole::Type(hole) => *hole = ty,
+            Hole::Param(hole, span, name) => {
+                undecided.extend(is_open.then_some((span, name)));
+                *hole = ty;
+            }
             Hole::Scalar(hole) => *hole = scalar,
             Hole::Cell(hole) => *hole = CellType::of(&ty).unwrap_or(scalar.into()),
             Hole::Choice(span) => choices.extend(matches!(ty, Type::Tuple(_) | Type::Struct(_)).then_some((span, ty))),
@@ -92,7 +101,7 @@ pub fn give_types(items: &mut dyn Items, body: &mut Body) -> Found {
             }
         }
     }
-    Found { ty: declared.unwrap_or_else(|| pass.resolve(result)), misfits, choices }
+    Found { ty: declared.unwrap_or_else(|| pass.resolve(result)), misfits, undecided, choices }
 }
 
 fn misfit(number: Number, ty: ScalarType) -> Diagnostic {
@@ -125,7 +134,8 @@ impl<'t> Inference<'t> {
             let ty = if param.declared { self.types.import(&param.ty) } else { self.types.fresh() };
             self.bind(&param.pattern, ty);
             if !param.declared {
-                self.holes.push((Hole::Type(&mut param.ty), ty));
+                let name = if let Pattern::Bind(slot) = param.pattern { &body.locals[slot.0].name } else { "_" };
+                self.holes.push((Hole::Param(&mut param.ty, param.span, name.to_owned()), ty));
             }
             params.push(ty);
         }

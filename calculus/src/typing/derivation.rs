@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::Diagnostic;
 use crate::rulebook::latex_math;
 
 /// A rule applied to the derivations of its premises.
@@ -20,6 +21,13 @@ pub struct Derivation {
 const RULES_IN_FIGURE: usize = 6;
 
 impl Derivation {
+    /// The leaf for a premise that fails.
+    #[doc(hidden)]
+    pub fn of_failure(failure: &Diagnostic) -> Self {
+        let conclusion = format!("premise `{}`: {}", failure.code.name(), failure.message);
+        Self { rule: "FAILS", conclusion, premises: Vec::new() }
+    }
+
     /// This derivation and all inside it, each with its depth, conclusions first.
     #[doc(hidden)]
     pub fn walk(&self) -> impl Iterator<Item = (usize, &Self)> {
@@ -69,21 +77,33 @@ impl fmt::Display for Derivation {
 pub struct Recorder {
     pub rules: Vec<&'static str>,
     finished: Option<Vec<Derivation>>,
+    /// Once a premise has failed, only the rules that were under way are concluded.
+    has_failed: bool,
 }
+
+/// The mark of a rule that began after a failure.
+const TOO_LATE: usize = usize::MAX;
 
 impl Recorder {
     pub fn new(wanted: bool) -> Self {
-        Self { rules: Vec::new(), finished: wanted.then(Vec::new) }
+        Self { rules: Vec::new(), finished: wanted.then(Vec::new), has_failed: false }
     }
 
     /// A mark from which what is concluded counts as the premises of one rule.
     pub fn mark(&self) -> usize {
-        self.finished.as_ref().map_or(0, Vec::len)
+        if self.has_failed { TOO_LATE } else { self.finished.as_ref().map_or(0, Vec::len) }
+    }
+
+    /// Makes the first failure a premise of the rule that is under way.
+    pub fn fail(&mut self, failure: &Diagnostic) {
+        if !std::mem::replace(&mut self.has_failed, true) {
+            self.finished.iter_mut().for_each(|finished| finished.push(Derivation::of_failure(failure)));
+        }
     }
 
     pub fn conclude(&mut self, mark: usize, rule: &'static str, conclusion: impl FnOnce() -> String) {
         self.rules.push(rule);
-        if let Some(finished) = &mut self.finished {
+        if let Some(finished) = self.finished.as_mut().filter(|_| mark != TOO_LATE) {
             let premises = finished.split_off(mark);
             finished.push(Derivation { rule, conclusion: conclusion(), premises });
         }

@@ -53,9 +53,13 @@ pub fn item(program: &Program, options: &CheckOptions, findings: &mut Findings, 
     let region = findings.regions.of_item(item);
     let environment = Environment { program, locals: &[], scratch: item.scratch(program) };
     let mut judge = Judge { rule, place, ..Judge::new(environment, options, findings, region) };
-    let subject = apply(&mut judge, index).map_err(|failure| failure.in_rule(rule))?;
-    findings.recorder.conclude(0, rule, || format!("{place} ⊢ {subject}"));
-    Ok(())
+    let subject = apply(&mut judge, index).map_err(|failure| failure.in_rule(rule));
+    subject.as_ref().err().inspect(|failure| findings.recorder.fail(failure));
+    findings.recorder.conclude(0, rule, || match &subject {
+        Ok(subject) => format!("{place} ⊢ {subject}"),
+        Err(_) => format!("{place} ⊢ item {}", item.name(program)),
+    });
+    subject.map(drop)
 }
 
 /// Judges every item, with no derivation.
@@ -139,17 +143,19 @@ impl<'a> Judge<'a> {
         let (rule, apply) = rules::for_term(term);
         let mark = self.findings.recorder.mark();
         let outer = std::mem::replace(&mut self.rule, rule);
-        crate::deeper(|| {
+        let verdict = crate::deeper(|| {
             term.operands.iter().try_for_each(|operand| self.term(operand))?;
             let verdict = apply(self, term).and_then(|()| annotated(&term.ty, &*self.environment.type_of(term)?));
             verdict.map_err(|failure| failure.at(term.span).in_rule(rule))
-        })?;
+        });
+        verdict.as_ref().err().inspect(|failure| self.findings.recorder.fail(failure));
         self.rule = outer;
         let Environment { program, locals, scratch } = self.environment;
         self.findings.recorder.conclude(mark, rule, || {
-            format!("{} ⊢ {} : {}", self.place, Printer::new(program, locals, scratch).brief(term), term.ty)
+            let ty = if verdict.is_ok() { term.ty.to_string() } else { "?".to_owned() };
+            format!("{} ⊢ {} : {ty}", self.place, Printer::new(program, locals, scratch).brief(term))
         });
-        Ok(())
+        verdict
     }
 
     /// The premise that the pattern matches `ty`. A variable that `widens` may have a wider type than its part.

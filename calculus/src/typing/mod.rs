@@ -87,6 +87,26 @@ impl Program {
         devices::check(self, options)
     }
 
+    /// If a premise of a rule for types or for levels fails, the derivation that ends there.
+    #[doc(hidden)]
+    pub fn failed_derivation(&self, options: &CheckOptions) -> Option<Derivation> {
+        let options = &options.clone().deriving(true);
+        let mut findings = judge::Findings { regions: places::Regions::new(self), recorder: Recorder::new(true) };
+        for item in Item::in_order(self) {
+            findings.recorder = Recorder::new(true);
+            let place = if let Item::Kernel(_) = item { places::Place::Device } else { places::Place::Either };
+            if judge::item(self, options, &mut findings, item, place).is_err() {
+                return findings.recorder.finish();
+            }
+        }
+        places::check(self, &findings.regions).ok()?;
+        self.kernels.iter().find_map(|source| {
+            let kernel = kernel::specialise(self, source, Purpose::Checking).ok()?;
+            let (verdict, mut recorder) = levels::derive(&kernel, self.target.warp, options);
+            verdict.err().and_then(|_| recorder.finish())
+        })
+    }
+
     /// Only the first pass.
     pub(crate) fn check_types(&self, options: &CheckOptions) -> Result<(), Diagnostic> {
         judge::program(self, options).map(drop)

@@ -48,13 +48,15 @@ commands! {
         "quit" "" Nothing quit: "leave", ":quit";
     }
     "Types and rules" {
-        "type" "EXPR" Names type_of: "the type, level and effect of an expression or a definition", ":type thread.x / 32";
-        "derive" "[--latex] EXPR" Names derive: "its derivation", ":derive --latex 1 + 2";
+        "type" "[Γ |-] EXPR" Names type_of: "the type, level and effect of an expression or a definition", ":type device n: i32 |- thread.x / n";
+        "derive" "[--latex] [Γ |-] EXPR" Names derive: "its derivation, as far as it goes", ":derive --latex 1 + 2";
         "rule" "NAME" Rules rule: "a typing or reduction rule", ":rule E-Sync";
         "explain" "CODE" Codes explain: "an error or a premise, with a bad and a good example", ":explain E0601";
     }
     "Stepping" {
         "debug" "[EXPR]" Names debug: "start to step through an expression", ":debug main()";
+        "trace" "[EXPR]" Names trace: "show every step of it", ":trace 1 + 2 * 3";
+        "grid" "[threads(N)] TERM" Names grid: "run a thread's term on a small grid, which `:debug` then steps", ":grid threads(2) blocks(2) block.x + thread.x";
         "step" "[THREAD] [N]" Nothing step: "take steps, by the schedule or of one thread", ":step b0.t1 5";
         "back" "[N]" Nothing back: "take steps back", ":back 3";
         "continue" "" Nothing resume: "go on to a breakpoint, a watched cell or the end", ":continue";
@@ -65,6 +67,7 @@ commands! {
     "Looking at a state" {
         "threads" "" Nothing threads: "who is where, who waits for what, and each stream's tasks", ":threads";
         "term" "[THREAD]" Nothing term: "the whole term of the host or of a thread", ":term b0.t1";
+        "state" "" Nothing state: "the whole configuration: every term, task and store", ":state";
         "mem" "[SPACE | BUFFER]" Names memory: "the cells of every buffer, of a space or of one buffer", ":mem shared";
         "history" "CELL" Names history: "who has touched a cell, and the barriers between", ":history pair[0]";
     }

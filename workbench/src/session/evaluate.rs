@@ -1,9 +1,9 @@
 //! Definitions, statements and expressions.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 
-use heddle_calculus::{CheckOptions, Checked, Diagnostic, Input, Prepared, Program, Type, Value, Variable};
+use heddle_calculus::{CheckOptions, Checked, Diagnostic, Input, Prepared, Program, Span, Type, Value, Variable};
 use heddle_compiler::Lowered;
 use heddle_interpreter::{Heap, Limits, State, Variant};
 
@@ -60,6 +60,13 @@ impl Session {
     /// The program of some definitions, with all that they use.
     pub(super) fn program_of(&mut self, context: &Context, names: &[String]) -> Result<Program, Failure> {
         context.program(&mut self.sources, &self.settings.of_program, names).map_err(|error| self.failure(&error))
+    }
+
+    /// Likewise, of definitions that are only tried.
+    pub(super) fn program_around(&mut self, definitions: &str) -> Result<Program, Failure> {
+        let mut input = self.parse(definitions)?;
+        let (context, names) = self.with_definitions(&mut input)?;
+        self.program_of(&context, &names)
     }
 
     /// Likewise, of one of the session's own.
@@ -174,7 +181,7 @@ impl Session {
         let (_, gives_value) = input.statements();
         for variable in &assigned {
             caller.say(if gives_value && variable.name == "it" {
-                format!("{} : {}", self.shown(&variable.value), variable.ty)
+                format!("{} : {}", self.shown(variable), variable.ty)
             } else {
                 self.binding(variable)
             });
@@ -203,6 +210,7 @@ impl Session {
         let value = state.outcome().expect("the run has ended").as_ref().map_err(|error| self.failure(error))?;
 
         let program = start.prepared.program();
+        self.note_defaults(program, caller);
         let ty = checked_type.or_else(|| Some(program.functions.last()?.signature.result.clone()));
         let assigned = context.commit(&start.prepared, &ty.unwrap_or(Type::Never), value);
         self.heap = state.heap(context.variables().iter().map(|variable| variable.value.clone()).collect());
@@ -223,7 +231,7 @@ impl Session {
         Ok(())
     }
 
-    fn interpret<'s>(&self, start: &'s Start, caller: &Caller<'_>) -> Result<State<'s>, Failure> {
+    pub(super) fn interpret<'s>(&self, start: &'s Start, caller: &Caller<'_>) -> Result<State<'s>, Failure> {
         let mut state = start.state();
         let mut schedule = self.settings.schedule()?;
         caller.progress.stage("interpreting");
@@ -236,15 +244,26 @@ impl Session {
     }
 
     /// A buffer is shown by its cells.
-    fn shown(&self, value: &Value) -> String {
-        match value {
+    fn shown(&self, variable: &Variable) -> String {
+        variable.code().unwrap_or_else(|| match &variable.value {
             Value::Buffer(buffer) => format!("{:.ELEMENTS_SHOWN$}", Value::from(self.heap.contents(buffer))),
-            Value::Function(_) | Value::Closure(_) => "<function>".to_owned(),
-            _ => format!("{value:.ELEMENTS_SHOWN$}"),
-        }
+            value => format!("{value:.ELEMENTS_SHOWN$}"),
+        })
     }
 
-    pub(super) fn binding(&self, Variable { name, ty, value, .. }: &Variable) -> String {
-        format!("{name}: {ty} = {}", self.shown(value))
+    pub(super) fn binding(&self, variable: &Variable) -> String {
+        format!("{}: {} = {}", variable.name, variable.ty, self.shown(variable))
+    }
+
+    /// Says which parameters of the input's closures are `i32` only because nothing decides their types.
+    pub(super) fn note_defaults(&self, program: &Program, caller: &mut Caller<'_>) {
+        let is_own = |span: &Span| self.sources.name(span.file) == format!("<{}>", self.inputs);
+        let names =
+            BTreeSet::from_iter(program.undecided.iter().filter(|(span, _)| is_own(span)).map(|(_, name)| name));
+        for name in names {
+            caller.say(format!(
+                "note: nothing decides the type of `{name}`, so it is `i32`. A closure has one type; for any, write `fn f<T>({name}: T)`"
+            ));
+        }
     }
 }

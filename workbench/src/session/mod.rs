@@ -11,6 +11,7 @@ mod draft;
 mod evaluate;
 mod explain;
 mod files;
+mod open;
 mod outcomes;
 mod parts;
 mod reply;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use heddle_calculus::{Scalar, Sources, Span, Value};
+use heddle_calculus::{Printer, Scalar, Sources, Span, Value};
 use heddle_interpreter::{AccessKind, Activity, Actor, Limits, Rule, State};
 
 use super::cells::{Cells, named, with_names};
@@ -17,6 +17,7 @@ use crate::text::{ELEMENTS_SHOWN, counted};
 
 /// Of many steps, this many of the last are shown.
 pub const STEPS_SHOWN: usize = 20;
+const STEPS_TRACED: usize = 500;
 
 /// A run, with what is needed to show it.
 pub struct View<'v, 's, 'c> {
@@ -96,7 +97,10 @@ impl View<'_, '_, '_> {
         let before = self.run.state.clone();
         let redex = self.redex(actor);
         let (step, effects) = self.run.step(actor);
-        let reduct = effects.reduct.filter(|value| *value != Value::Unit).map(|value| format!("{value:.8}"));
+        let reduct = effects.reduct.filter(|value| *value != Value::Unit).map(|value| match value {
+            Value::Closure(_) | Value::Function(_) => Printer::new(self.run.start.program(), &[], &[]).value(&value),
+            _ => format!("{value:.8}"),
+        });
         let mut change = reduct.filter(|text| *text != redex).map_or(String::new(), |text| format!(" ⟶ {text}"));
         let is_written = |kind| kind != AccessKind::Read && step.rule != Rule::StrongLoad && actor == actor.plain();
         for touch in effects.touches.iter().filter(|touch| is_written(touch.kind)) {
@@ -259,6 +263,29 @@ impl Session {
         self.note_rejection(&start, caller);
         self.stepped = Some(Stepped::Threads(Stepper::at_start(start, self.settings.schedule()?, Vec::new())));
         self.view(caller, |view| view.show_next())
+    }
+
+    pub(super) fn trace(&mut self, text: &str, caller: &mut Caller<'_>) -> Done {
+        let start = self.subject(text, self.stepping_limits())?;
+        self.note_rejection(&start, caller);
+        self.stepped = Some(Stepped::Threads(Stepper::at_start(start, self.settings.schedule()?, Vec::new())));
+        self.view(caller, |view| {
+            while let Some(actor) = view.run.upcoming().filter(|_| view.run.position() < STEPS_TRACED) {
+                view.run.step(actor);
+            }
+            view.show_since(0, STEPS_TRACED)?;
+            if view.run.state.outcome().is_none() {
+                view.caller.say(format!("those are the first {STEPS_TRACED} steps; `:step` and `:continue` go on"));
+            }
+            Ok(())
+        })
+    }
+
+    pub(super) fn state(&mut self, _: &str, caller: &mut Caller<'_>) -> Done {
+        self.view(caller, |view| {
+            view.caller.quote(&view.run.state);
+            Ok(())
+        })
     }
 
     pub(super) fn step(&mut self, argument: &str, caller: &mut Caller<'_>) -> Done {

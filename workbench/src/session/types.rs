@@ -4,23 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use heddle_calculus::kernel::{Kernel, Op};
 use heddle_calculus::term::{Body, Form};
-use heddle_calculus::{Checked, Code, Derivation, Diagnostic, Item, Program, Rmw, Space, StreamOp, Type, commas};
+use heddle_calculus::{Checked, Code, Derivation, Diagnostic, Item, Program, Rmw, StreamOp, commas};
 
+use super::open::{Question, VALUE, WRAPPER};
 use super::reply::Caller;
 use super::{Done, Session, usage};
 use crate::failure::Failure;
 use crate::reference::{RulesRequest, rules};
 use crate::text::ELEMENTS_SHOWN;
 
-/// The kernel that a thread's expression is judged in, and the variable that it is bound to there.
-const WRAPPER: &str = "a_thread";
-const VALUE: &str = "its_value";
-
 /// What was asked about.
 #[derive(Clone, Copy)]
 enum Judged<'t> {
     Definition(&'t str),
     Host,
+    /// Under assumptions, in a function.
+    Open,
     Thread,
 }
 
@@ -105,38 +104,50 @@ impl Session {
         }
     }
 
-    /// An expression that only a thread can evaluate is judged in a kernel of two warps, which is given the variables.
-    fn judge<'t>(&mut self, text: &'t str) -> Result<(Judged<'t>, Program, Checked), Failure> {
+    /// The program that a question is about, and the checker's verdict. A term that only a thread can evaluate is judged in
+    /// a kernel of two warps.
+    fn judge<'t>(
+        &mut self,
+        question: Question<'t>,
+    ) -> Result<(Judged<'t>, Program, Result<Checked, Diagnostic>), Failure> {
+        let text = question.term;
         let is_variable = self.context.variables().iter().any(|variable| variable.name == text);
-        let (judged, program) = if !is_variable && self.is_defined(text) {
-            (Judged::Definition(text), self.definition(text)?)
-        } else {
-            (Judged::Host, self.start(text, self.settings.limits)?.prepared.program().clone())
-        };
         let mut options = self.check_options().deriving(true);
-        let refusal = match (program.check(&options), judged) {
-            (Ok(checked), _) => return Ok((judged, program, checked)),
-            (Err(refusal), Judged::Host) if needs_a_thread(&refusal) => refusal,
-            (Err(refusal), _) => return Err(self.failure(&refusal)),
-        };
-        let enters = |ty: &Type| match ty {
-            Type::Buffer(buffer) => buffer.space != Space::Host,
-            _ => matches!(ty, Type::Scalar(_)),
-        };
-        let variables = program.functions.last().into_iter().flat_map(|input| input.params());
-        let given = commas(variables.filter(|(_, ty)| enters(ty)).map(|(name, ty)| format!("{name}: {ty}")));
-        let wrapper = format!("kernel {WRAPPER}({given}) threads(2 * WARP) {{ var {VALUE} = {{\n{text}\n}}; }}");
-        let mut input = self.parse(&wrapper)?;
-        let (context, names) = self.with_definitions(&mut input)?;
-        let program = self.program_of(&context, &names).map_err(|_| self.failure(&refusal))?;
+        if question.place != Some("device") {
+            let (judged, program) = if question.assumptions.is_some() {
+                (Judged::Open, self.program_around(&self.function_around(question))?)
+            } else if !is_variable && self.is_defined(text) {
+                (Judged::Definition(text), self.definition(text)?)
+            } else {
+                (Judged::Host, self.start(text, self.settings.limits)?.prepared.program().clone())
+            };
+            let verdict = program.check(&options);
+            let is_a_threads = match (&verdict, judged) {
+                (Ok(checked), Judged::Open) => {
+                    derivations(judged, &checked.derivations)[0].conclusion.starts_with("device")
+                }
+                (Err(refusal), Judged::Host) => needs_a_thread(refusal),
+                _ => false,
+            };
+            if !is_a_threads {
+                return Ok((judged, program, verdict));
+            } else if question.place.is_some() {
+                return Err(usage("only a thread can evaluate this term: ask with `device`"));
+            }
+        }
+        let program = self.program_around(&self.kernel_around(question, "2 * WARP", ["", ""]))?;
         options.without.push(Code::RaceFree);
-        let checked = program.check(&options).map_err(|error| self.failure(&error))?;
-        Ok((Judged::Thread, program, checked))
+        let verdict = program.check(&options);
+        Ok((Judged::Thread, program, verdict))
     }
 
     pub(super) fn type_of(&mut self, text: &str, caller: &mut Caller<'_>) -> Done {
-        let (judged, program, checked) = self.judge(text)?;
-        let typing = derivations(judged, &checked).into_iter().rfind(|derivation| derivation.rule.starts_with("T-"));
+        let question = Question::parse(text);
+        let (judged, program, verdict) = self.judge(question)?;
+        let (text, checked) = (question.term, verdict.map_err(|error| self.failure(&error))?);
+        self.note_defaults(&program, caller);
+        let typing =
+            derivations(judged, &checked.derivations).into_iter().rfind(|derivation| derivation.rule.starts_with("T-"));
         let conclusion = typing.map(|derivation| &derivation.conclusion[..]).unwrap_or_default();
         let (name, heading) = match judged {
             Judged::Definition(name) => (name, self.heading(&program, name)),
@@ -146,7 +157,9 @@ impl Session {
         let mut row = |title: &str, text: &str| caller.say(format!("  {title:<7} {text}"));
         match (judged, program.kernels.iter().position(|kernel| kernel.name == name)) {
             (Judged::Host, _) => row("effect", &effect_of_code(&program, &checked)),
-            (Judged::Definition(_), None) if conclusion.contains("⊢ fn ") => {
+            (Judged::Definition(_) | Judged::Open, None)
+                if conclusion.contains("⊢ fn ") || matches!(judged, Judged::Open) =>
+            {
                 row("place", conclusion.split(' ').next().unwrap_or_default());
                 row("effect", &effect_of_code(&program, &checked));
             }
@@ -175,19 +188,41 @@ impl Session {
 
     pub(super) fn derive(&mut self, argument: &str, caller: &mut Caller<'_>) -> Done {
         let text = argument.strip_prefix("--latex").unwrap_or(argument).trim();
-        let (judged, _, checked) = self.judge(text)?;
-        let derivations = derivations(judged, &checked);
-        if derivations.is_empty() {
-            return Err(usage(format!("`{text}` names a type, which has no derivation")));
+        let (judged, program, verdict) = self.judge(Question::parse(text))?;
+        let mut show = |all: &[&Derivation]| {
+            all.iter().for_each(|it| caller.say(if text == argument { it.to_string() } else { it.latex() }.trim_end()));
+        };
+        let refusal = match verdict {
+            Ok(checked) => {
+                let own = derivations(judged, &checked.derivations);
+                show(&own);
+                return if own.is_empty() {
+                    Err(usage(format!("`{text}` names a type, which has no derivation")))
+                } else {
+                    Ok(())
+                };
+            }
+            Err(refusal) => refusal,
+        };
+        let mut options = self.check_options().deriving(true);
+        if let Some(failed) = program.failed_derivation(&options) {
+            let has_failure = |own: &&Derivation| own.walk().any(|(_, it)| it.rule == "FAILS");
+            let own = derivations(judged, std::slice::from_ref(&failed));
+            show(&if own.iter().any(has_failure) { own } else { vec![&failed] });
+        } else {
+            // Places and races are judged of whole items, once the rest has been derived.
+            options.without.extend([refusal.code, Code::RaceFree]);
+            program.check(&options).iter().for_each(|checked| show(&derivations(judged, &checked.derivations)));
+            show(&[&Derivation::of_failure(&refusal)]);
         }
-        for derivation in derivations {
-            caller.say(if text == argument { derivation.to_string() } else { derivation.latex() }.trim_end());
-        }
-        Ok(())
+        Err(self.failure(&refusal))
     }
 
     pub(super) fn rule(&mut self, name: &str, caller: &mut Caller<'_>) -> Done {
-        caller.quote(rules(&RulesRequest { name: Some(name.to_owned()), latex: false }).into_result()?);
+        caller.quote(
+            rules(&RulesRequest { name: Some(name.to_owned()), latex: false, variant: self.settings.variant })
+                .into_result()?,
+        );
         Ok(())
     }
 }
@@ -203,16 +238,17 @@ fn statements(item: Option<&Derivation>) -> impl Iterator<Item = &Derivation> {
 }
 
 /// The derivations of what was asked about, without the function or the kernel that was put around an expression.
-fn derivations<'c>(judged: Judged<'_>, checked: &'c Checked) -> Vec<&'c Derivation> {
-    let about = |name| checked.derivations.iter().filter(move |derivation| subject_of(derivation) == Some(name));
+fn derivations<'c>(judged: Judged<'_>, all: &'c [Derivation]) -> Vec<&'c Derivation> {
+    let about = |name| all.iter().filter(move |derivation| subject_of(derivation) == Some(name));
     match judged {
         Judged::Definition(name) => about(name).collect(),
         Judged::Host => statements(about("input").next_back()).collect(),
-        Judged::Thread => {
-            let mut of_wrapper = about(WRAPPER);
-            let block = statements(of_wrapper.next()).flat_map(|binding| &binding.premises).next();
+        Judged::Open | Judged::Thread => {
+            let (types, others): (Vec<_>, Vec<_>) = about(WRAPPER).partition(|it| it.rule.starts_with("T-"));
+            let binding = statements(types.first().copied()).filter(|it| it.conclusion.contains(VALUE)).last();
+            let block = binding.and_then(|binding| binding.premises.first());
             let value = block.map(|block| if let [only] = &block.premises[..] { only } else { block });
-            value.into_iter().chain(of_wrapper).collect()
+            value.into_iter().chain(others).collect()
         }
     }
 }

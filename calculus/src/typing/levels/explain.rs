@@ -74,6 +74,7 @@ impl Levels<'_> {
             let failure =
                 calls.fold(failure.at(stmt.span).in_rule(rule), |failure, call| failure.label(call, "in this call"));
             self.failure = self.options.enforce(failure).err();
+            self.failure.iter().for_each(|failure| self.recorder.fail(failure));
         }
     }
 }

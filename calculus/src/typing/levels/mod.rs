@@ -188,6 +188,12 @@ impl Uniformity {
 }
 
 pub fn check(kernel: &Kernel, warp: u32, options: &CheckOptions) -> Result<(Uniformity, Recorder), Diagnostic> {
+    let (verdict, recorder) = derive(kernel, warp, options);
+    verdict.map(|uniformity| (uniformity, recorder))
+}
+
+/// The recorder has the derivation as far as it goes.
+pub fn derive(kernel: &Kernel, warp: u32, options: &CheckOptions) -> (Result<Uniformity, Diagnostic>, Recorder) {
     let mut count = 0..;
     let positions: Vec<_> = kernel.vars.iter().map(|var| var.mutable.then(|| count.next()).flatten()).collect();
     let mut pass = Levels {
@@ -215,7 +221,7 @@ pub fn check(kernel: &Kernel, warp: u32, options: &CheckOptions) -> Result<(Unif
     }
     pass.recorder.conclude(0, "U-Seq", || format!("grid ⊢ kernel {}", kernel.name));
     let Levels { highest, views, positions, fixed, loops, failure, recorder, .. } = pass;
-    failure.map_or(Ok((Uniformity { highest, views, positions, fixed, loops }, recorder)), Err)
+    (failure.map_or(Ok(Uniformity { highest, views, positions, fixed, loops }), Err), recorder)
 }
 
 impl Levels<'_> {

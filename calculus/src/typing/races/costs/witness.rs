@@ -49,7 +49,7 @@ fn draw(role: Role, is_length: bool, trial: u64, of_function: u64, arguments: &[
     let value = match role {
         Role::Counter if trial == 0 => 0,
         Role::Counter => among(&[0, 0, 1, 1, 2, 3, 5, 31]),
-        Role::Size if is_length && (trial % 2 == 0 || own % 3 == 0) => 1 << 30,
+        Role::Size if is_length && (trial.is_multiple_of(2) || own.is_multiple_of(3)) => 1 << 30,
         Role::Size if trial < 3 => [1, 1024, 1025][trial as usize],
         Role::Size => among(&[0, 1, 2, 3, 32, 33, 64, 100, 257, 1024, 1025, 4096, 4099, 10_000]),
         Role::Data if trial < 3 || of_function % 7 < 2 => of_function % 7 % 2 * u64::from(trial > 0),
