@@ -30,6 +30,8 @@ pub enum Harm {
     Unused,
     /// The read of a race is only a guess, which a compare-and-swap then tests.
     Guess,
+    /// The read of a race came before a barrier of its block, and the writer has since seen a flag from that block.
+    Finished,
     /// The threads that a barrier lacks have exited, and hardware does not wait for those.
     Exited,
 }

@@ -36,6 +36,8 @@ struct Reader {
     inlined: HashMap<Spot, Spot>,
     /// The file of the first kernel.
     main_file: Option<u64>,
+    /// Whether the open function is a kernel of CUB's or Thrust's.
+    is_in_algorithm: bool,
     has_version: bool,
 }
 
@@ -223,6 +225,7 @@ impl Reader {
         let Some(function) = self.function.take() else { return Ok(()) };
         let Syntax { functions, function_named, .. } = &mut self.syntax;
         self.spot = None;
+        self.is_in_algorithm = false;
         match function_named.get(&function.name) {
             Some(_) if function.body.is_empty() => {}
             Some(&known) if functions[known].body.is_empty() => functions[known] = function,
@@ -263,7 +266,15 @@ impl Reader {
         Ok(())
     }
 
+    fn is_of_algorithms(&self, file: u64) -> bool {
+        self.files.get(&file).is_some_and(|path| ["/cub/", "/thrust/"].iter().any(|folder| path.contains(folder)))
+    }
+
+    /// A kernel of CUB's or Thrust's has no caller, so it keeps its lines in those.
     fn is_header(&self, file: u64) -> bool {
+        if self.is_in_algorithm && self.is_of_algorithms(file) {
+            return false;
+        }
         let is_toolkits = |path: &Arc<str>| {
             ["/include/", "\\include\\", "__nv_", "__clang_"].iter().any(|folder| path.contains(folder))
         };
@@ -277,6 +288,7 @@ impl Reader {
             places.map(|place| place.map(|numbers| [numbers[0], numbers[1], numbers[2]])).collect::<Parsed<_>>()?;
         if self.function.as_ref().is_some_and(|function| function.is_entry) {
             self.main_file.get_or_insert(spots[0][0]);
+            self.is_in_algorithm |= self.spot.is_none() && self.is_of_algorithms(spots[0][0]);
         }
         let spot = match spots[..] {
             [own, caller] if self.is_header(own[0]) => {

@@ -267,6 +267,10 @@ fn an_undefined_value_is_harmful_where_it_is_used() {
         ("setp.eq.u32 %p0, %t, 99; selp.u32 %r0, %r2, 1, %p0;", None),
         ("setp.ne.u32 %p0, %t, 9; selp.u32 %r0, 1, %r2, %p0;", Some(Use::Store)),
         ("setp.eq.u32 %p0, %t, 99; setp.lt.and.u32 %p1, %r2, 5, %p0; @%p1 trap;", None),
+        ("st.v2.u32 [%out+200], {1, %r2}; exit;", None),
+        ("xor.b32 %r3, %r2, 1; mad.wide.u32 %d0, %t, 8, %out; st.v2.u32 [%d0+128], {1, %r3};", Some(Use::Store)),
+        ("mul.lo.u32 %r3, %r2, 3; sub.u32 %r0, %r3, %r2;", Some(Use::Store)),
+        ("ld.local.u32 %r3, [l]; sub.u32 %r0, %r3, %r2;", Some(Use::Store)),
         ("mov.b64 %d0, {%t, %r2}; mov.b64 {%r0, %r3}, %d0;", None),
         ("mov.b64 %d0, {%t, %r2}; mov.b64 {%r3, %r0}, %d0;", Some(Use::Store)),
         ("setp.eq.u32 %p0, %t, 3; selp.u32 %r3, %r2, 1, %p0; shfl.sync.idx.b32 %r0, %r3, 4, 31, -1;", None),
@@ -279,6 +283,37 @@ fn an_undefined_value_is_harmful_where_it_is_used() {
             "{body}"
         );
     }
+}
+
+#[test]
+fn an_undefined_value_that_is_added_and_taken_away_leaves_the_sum_as_it_was() {
+    // With a store of one byte, the variable's bytes are told apart.
+    for other_store in ["", "st.local.u8 [l+8], 0;"] {
+        for (ty, undefined, sum, back) in [("u32", "%r2", "%r3", "%r4"), ("u64", "%d1", "%d2", "%d3")] {
+            let body = format!(
+                ".local .align 8 .b8 s[8], l[12]; {other_store} ld.local.{ty} {undefined}, [s]; cvt.{ty}.u32 {sum}, %t;
+                 add.{ty} {sum}, {sum}, {undefined}; st.local.{ty} [l], {sum}; ld.local.{ty} {back}, [l];
+                 ld.local.{ty} {undefined}, [s]; sub.{ty} {back}, {back}, {undefined}; cvt.u32.{ty} %r0, {back};"
+            );
+            ONE_WARP.gives(&body, |thread| thread);
+        }
+    }
+}
+
+#[test]
+fn a_read_has_finished_once_its_barrier_is_heard_of() {
+    let overwritten = |after_read: &str, before_write: &str| {
+        let body = format!(
+            "mov.u32 %r3, %ctaid.x; setp.eq.u32 %p0, %r3, 0; setp.eq.u32 %p1, %t, 0; mad.wide.u32 %d0, %r3, 4, %out;
+             setp.eq.u32 %p2, %r1, 33; @%p2 ld.u32 %r0, [%out+900]; {after_read} @!%p1 bra W; @%p0 bra S;
+             L: ld.relaxed.gpu.u32 %r2, [%d0+796]; setp.eq.u32 %p2, %r2, 0; @%p2 bra L; S: st.relaxed.gpu.u32 [%d0+800], 1;
+             W: {before_write} setp.eq.u32 %p2, %r1, 170; @%p2 st.u32 [%out+900], 5;"
+        );
+        harms(Setup { blocks: 3, threads: 64, ..ONE_WARP }, &body)
+    };
+    assert_eq!(overwritten("bar.sync 0;", "bar.sync 0;"), [Harm::Finished]);
+    assert_eq!(overwritten("", "bar.sync 0;"), [Harm::Direct]);
+    assert_eq!(overwritten("bar.sync 0;", ""), [Harm::Direct]);
 }
 
 #[test]

@@ -70,28 +70,38 @@ pub fn stain<const W: usize>(context: &Context<'_, '_, W>, (region, lane, offset
     context.block.undefined.stains.get(&(region, stored_at(context, region, lane, offset) / 4)).copied()
 }
 
-/// Makes bytes of an aligned element unwritten again, one for each of these bits, as far as its region can tell them apart.
-pub fn unwrite<const W: usize>(
-    context: &mut Context<'_, '_, W>,
-    (buffer, lane, offset): Byte,
-    bytes: u8,
-    stain: Stain,
-) {
+/// Makes a word of shared or local memory unwritten again.
+pub fn unwrite<const W: usize>(context: &mut Context<'_, '_, W>, (buffer, lane, offset): Byte, stain: Stain) {
+    if context.work.layout.regions[buffer].traps_unwritten {
+        let word = stored_at(context, buffer, lane, offset) / 4;
+        context.cells[buffer].set(word, POISON);
+        mark(context, (buffer, word), 0xf, stain);
+    }
+}
+
+fn mark<const W: usize>(context: &mut Context<'_, '_, W>, (buffer, word): (usize, usize), bytes: u8, stain: Stain) {
+    context.block.written[buffer].get_mut(word).into_iter().for_each(|bits| *bits &= !bytes);
+    context.block.undefined.stains.insert((buffer, word), stain);
+}
+
+/// An aligned element of this size has just been stored. Its undefined bytes become unwritten, as far as its region can
+/// tell them apart and give their value back. Global memory can do so only for a word of poison.
+pub fn keep_doubt<const W: usize>(context: &mut Context<'_, '_, W>, (buffer, lane, offset): Byte, size: usize, doubt: Doubt) {
     let region = &context.work.layout.regions[buffer];
-    for (further, bytes) in [(0, bytes & 0xf), (4, bytes >> 4)] {
+    for further in (0..size).step_by(4).filter(|_| region.traps_unwritten) {
         let start = stored_at(context, buffer, lane, offset + further);
         let word = start / 4;
-        if !region.traps_unwritten || bytes == 0 || bytes != 0xf && !(region.has_fragments && region.is_scratch()) {
-            continue;
-        } else if bytes == 0xf {
-            context.cells[buffer].set(word, POISON);
+        let held = context.cells[buffer].get::<u32>(word);
+        let is_undefined = |byte: usize| (doubt.bits >> (8 * (further + byte))) as u8 != 0;
+        let bytes = (0..size.min(4)).fold(0, |bytes, byte| bytes | u8::from(is_undefined(byte)) << byte);
+        let flips = ((doubt.flips >> (8 * further)) as u32) << (8 * (start % 4));
+        let stain = |hidden| Stain::Stored { origin: doubt.origin, flips, hidden };
+        match &region.genuine {
+            Some(genuine) if bytes == 0xf && held == POISON => genuine.set(word, false),
+            None if bytes != 0 && region.has_fragments => mark(context, (buffer, word), bytes << (start % 4), stain(0)),
+            None if bytes == 0xf => unwrite(context, (buffer, lane, offset + further), stain(held ^ POISON)),
+            _ => {}
         }
-        if let Some(genuine) = &region.genuine {
-            genuine.set(word, false);
-            continue;
-        }
-        context.block.written[buffer].get_mut(word).into_iter().for_each(|bits| *bits &= !(bytes << (start % 4)));
-        context.block.undefined.stains.insert((buffer, word), stain);
     }
 }
 
@@ -136,7 +146,7 @@ fn give<const W: usize>(
     let own = |source| Origin { site, thread: context.first_thread() + lane as u32, source };
     let stain = stain(context, (buffer, lane, first));
     let origin = match stain {
-        Some(Stain::Stored(origin)) => origin,
+        Some(Stain::Stored { origin, .. }) => origin,
         Some(Stain::Copying(copy)) => own(Source::Unawaited(buffer, first as u32, copy)),
         None => own(Source::Unwritten(buffer, first as u32)),
     };
@@ -147,9 +157,33 @@ fn give<const W: usize>(
     }
     let is_whole = unwritten.count_ones() == route.access.element;
     let is_local = context.work.layout.regions[buffer].space == Space::Local;
-    if is_whole && !is_local && !matches!(stain, Some(Stain::Stored(_))) {
+    if is_whole && !is_local && !matches!(stain, Some(Stain::Stored { .. })) {
         undefined::report(context, origin, Harm::Unused);
     }
     let bits = each_lane(unwritten.into()).fold(0, |bits, byte| bits | 0xff << (8 * byte));
-    context.block.undefined.set(context.warp, route.targets[element].slot, lane, Doubt { bits, origin });
+    let target = route.targets[element];
+    let size = route.access.element;
+    let [flips, hidden] = recall(context, byte, size as usize).map(|recalled| recalled & bits);
+    let undefined = &mut context.block.undefined;
+    undefined.set(context.warp, target.slot, lane, Doubt::new(bits, flips, origin));
+    if hidden != 0 {
+        let sign = if hidden >> (8 * size - 1) == 1 { route.access.sign_fill } else { 0 };
+        undefined.hidden.push((context.warp, target, lane, hidden | sign));
+    }
+}
+
+/// The flips and the hidden bits of an aligned element, which mean something only in its unwritten bytes.
+fn recall<const W: usize>(context: &Context<'_, '_, W>, (buffer, lane, offset): Byte, size: usize) -> [u64; 2] {
+    let mut recalled = [0; 2];
+    for further in (0..size).step_by(4) {
+        let word = stored_at(context, buffer, lane, offset + further) / 4;
+        let of_word = match context.block.undefined.stains.get(&(buffer, word)) {
+            Some(&Stain::Stored { flips, hidden, .. }) => [flips, hidden],
+            _ => [undefined::garbage((buffer, word)) as u32, 0],
+        };
+        for (all, bits) in recalled.iter_mut().zip(of_word) {
+            *all |= u64::from(bits >> (8 * (offset % 4))) << (8 * further);
+        }
+    }
+    recalled
 }

@@ -76,7 +76,8 @@ impl Follower<'_> {
         if role.strength.order == Order::Sc {
             relation.fence(thread, role.strength);
         }
-        if self.region.space == Space::Local || self.shadow.is_none() && !relation.grid.needs.releases {
+        let carries = relation.grid.needs.releases || relation.grid.follows_loads;
+        if self.region.space == Space::Local || self.shadow.is_none() && !carries {
             return;
         }
         let message = relation.message(cell, role);

@@ -27,6 +27,8 @@ pub struct Message {
     is_wide: bool,
     /// The [wide](Released::wide) part of what it has released.
     released: Clock,
+    /// The loads that had [finished](super::finished) before it.
+    pub finished: Clock,
     /// That of its last write, in a chain of the run's own. Only a marked buffer has them.
     pub point: Point,
     /// There if its last write freed a lock that was held without a fence.
@@ -50,6 +52,7 @@ impl Relation<'_> {
     /// A strong read starts an acquire pattern. That ends at the read itself, at a later one of the cell, or at a fence.
     pub fn receive(&mut self, thread: usize, cell: Cell, role: Role, message: Option<Message>) {
         let needs = self.grid.needs;
+        self.hear_of_loads(message);
         let mut released = self.released_by(cell, message);
         let is_left = !(role.acquires && role.is_wide() || released.wide.is_empty() && released.near.is_empty());
         if needs.has_acquiring_fence && is_left {
@@ -98,7 +101,8 @@ impl Relation<'_> {
             Some(earlier) if !earlier.point.is_last() => earlier.point.next(),
             _ => self.grid.clocks.reserve(),
         };
-        if point == Point::default() && released.wide.is_empty() && released.near.is_empty() {
+        let finished = if cell.is_shared { Clock::default() } else { self.tell_of_loads(thread, earlier) };
+        if point == Point::default() && [released.wide, released.near, finished].iter().all(|clock| clock.is_empty()) {
             self.forget(cell);
             return point;
         }
@@ -108,7 +112,7 @@ impl Relation<'_> {
             self.block.near.insert(cell, (run, released.near));
         }
         let message =
-            Message { run, block: self.epochs.block, is_wide: role.is_wide(), released: released.wide, point, lapse };
+            Message { run, block: self.epochs.block, is_wide: role.is_wide(), released: released.wide, finished, point, lapse };
         if cell.is_shared { &mut self.block.messages } else { &mut self.grid.messages }.insert(cell, message);
         point
     }

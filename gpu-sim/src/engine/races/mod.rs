@@ -11,12 +11,14 @@
 //! | `epochs` | their times, and the order of whole barriers, which is all that most kernels have |
 //! | `order`, `messages`, `clocks` | the rest of happens-before, for a kernel that `needs` it |
 //! | `locks` | what is asked of locks from before the memory model |
+//! | `finished` | the loads that hardware has finished, though the model does not order them |
 //! | `follow` | what one access does to all those |
 //! | `verdict` | what is made of a race |
 
 mod clocks;
 mod crowd;
 mod epochs;
+mod finished;
 mod follow;
 mod locks;
 mod messages;
@@ -167,9 +169,11 @@ impl Races {
         let is_marking = work.guess.marks_any();
         let marks_global =
             (0..regions.len()).any(|region| regions[region].space == Space::Global && work.guess.is_marked(region));
+        let mut order = GridOrder::new(work.code.needs, marks_global, work.guess.is_nested);
+        order.follows_loads = work.sanitizes && marks_global && work.code.needs.hands_over;
         Self {
             history: History::new(work.room),
-            order: GridOrder::new(work.code.needs, marks_global, work.guess.is_nested),
+            order,
             records: records(work, if is_on { regions.len() } else { 0 }),
             is_on,
             is_marking,

@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::clocks::{Clock, Clocks, Point};
 use super::epochs::{Epochs, History, Mark};
+use super::finished::Finished;
 use super::locks::Hold;
 use super::messages::{Cell, Message};
 use super::needs::Needs;
@@ -72,6 +73,8 @@ pub struct GridOrder {
     marks_global: bool,
     /// Whether plain accesses are ordered only by barriers of whole warps and blocks.
     pub is_nested: bool,
+    /// Whether [finished](super::finished) loads are followed.
+    pub follows_loads: bool,
     pub clocks: Clocks,
     /// By block, owner and time.
     published: BTreeMap<(u64, Owner, u64), Point>,
@@ -90,7 +93,7 @@ pub struct GridOrder {
 pub struct BlockOrder {
     pub threads: Vec<Knowledge>,
     /// What they all had at the last barrier, and whether the accesses before that still lack a point.
-    base: Clock,
+    pub base: Clock,
     fenced: Clock,
     is_unpublished: bool,
     /// The threads that may have learnt something since.
@@ -109,6 +112,7 @@ pub struct BlockOrder {
     pub read: HashMap<(usize, Cell), Released>,
     /// By thread.
     pub holds: BTreeMap<usize, Hold>,
+    pub finished: Finished,
     charged: usize,
 }
 
@@ -172,6 +176,7 @@ impl Relation<'_> {
         block.is_unpublished = false;
         block.arrivals.clear();
         block.holds.clear();
+        block.finished = Finished::default();
         clear(&mut block.written);
         clear(&mut block.read);
     }
@@ -187,6 +192,7 @@ impl Relation<'_> {
         }
         block.is_unpublished |= block.unpublished.iter().any(|&lanes| lanes != 0);
         block.unpublished.fill(0);
+        block.finished.pass_barrier();
         self.forget_phase();
     }
 

@@ -98,7 +98,8 @@ pub fn judge<const W: usize>(
         if !work.sanitizes {
             return Err(stop(1 << lane, cause()));
         }
-        let harm = harm(context, part, race, (first, lane), routes);
+        let is_finished = touches[0] == Touch::Read && super::follower(context, buffer).relation.has_finished(earlier);
+        let harm = if is_finished { Harm::Finished } else { harm(context, part, race, (first, lane), routes) };
         let site = work.site(work.code.routes[part.access].position);
         context.findings.add((site, Thread { block: context.block.number, thread }), first_site, harm, cause);
     }

@@ -33,7 +33,7 @@ pub fn begin_copy<const W: usize>(context: &mut Context<'_, '_, W>, part: Part<'
     let words = || each_lane(lanes).flat_map(|lane| (0..count).map(move |word| (lane, word)));
     let place = |lane: usize, word: usize| part.cells[lane] as usize * count + word;
     words().for_each(|(lane, word)| copy.words[lane][word] = context.cells[region].get(place(lane, word)));
-    words().for_each(|(lane, word)| unwritten::unwrite(context, (region, lane, 4 * place(lane, word)), 0xf, stain));
+    words().for_each(|(lane, word)| unwritten::unwrite(context, (region, lane, 4 * place(lane, word)), stain));
     let copies = context.block.undefined.copies.entry(context.warp).or_default();
     // A loop that never waits must not pile its copies up.
     copies.retain(|earlier| {

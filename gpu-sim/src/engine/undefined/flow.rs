@@ -4,10 +4,11 @@
 //! register and guard a doubtful test with a sound one. A sum or a product is undefined from its lowest undefined bit up,
 //! and any other result is undefined as a whole.
 
-use super::{Doubt, Origin, Source, Stain, report_use};
+use super::{Doubt, Origin, Source, Stain, garbage, report_use};
 use crate::Use;
 use crate::engine::access::{self, unwritten};
 use crate::engine::alu::{Opcode, Operation};
+use crate::engine::cells::POISON;
 use crate::engine::context::Context;
 use crate::engine::prepare::Operands;
 use crate::engine::registers::{File, Place, Registers, Slot};
@@ -54,12 +55,32 @@ fn through(operation: Operation, ty: Type, result: Type, values: [u64; 4], [a, b
     }
 }
 
-/// For each active lane whose result is not defined, given a rule from the operands' values and undefined bits.
+/// The flips of a result, from the operands' `values` and theirs. `None` if they cancel.
+fn flips_through(operation: Operation, ty: Type, result: Type, values: [u64; 4], flips: [u64; 4]) -> Option<u64> {
+    /// Operands with fewer flips could cancel by chance.
+    const FEWEST_FLIPS: u32 = 6;
+    use Alu::*;
+    match operation {
+        Operation::Ir(op @ (Add | Sub)) if ty.is_integer() => {
+            let sum = |first: u64, second| if op == Add { first.wrapping_add(second) } else { first.wrapping_sub(second) };
+            let other = sum(values[0] ^ flips[0], values[1] ^ flips[1]);
+            let changed = (sum(values[0], values[1]) ^ other) & all_bits(result.into());
+            Some(changed).filter(|_| changed != 0 || flips[0].count_ones().min(flips[1].count_ones()) < FEWEST_FLIPS)
+        }
+        Operation::Ir(Mov | Not | Cvt | And | Or | Xor | Shl | Shr | ShlClamped | ShrClamped | Select) => {
+            Some(through(operation, ty, result, values, flips)).map(|moved| if moved == u64::MAX { garbage(flips) } else { moved })
+        }
+        _ => Some(garbage(flips)),
+    }
+}
+
+/// For each active lane whose result is not defined. The rule takes the operands' values, undefined bits and flips, and
+/// gives the last two of the result.
 fn results<const W: usize>(
     registers: &Registers<'_, W>,
     context: &Context<'_, '_, W>,
     reads: &[Place],
-    rule: impl Fn([u64; 4], [u64; 4]) -> u64,
+    rule: impl Fn([u64; 4], [u64; 4], [u64; 4]) -> (u64, u64),
 ) -> Vec<(usize, Doubt)> {
     let undefined = &context.block.undefined;
     let lanes = reads.iter().fold(0, |lanes, place| lanes | undefined.lanes(context.warp, place.slot));
@@ -70,9 +91,11 @@ fn results<const W: usize>(
             values[position] = registers.get(place, lane);
             doubts[position] = undefined.get(context.warp, place.slot, lane);
         }
-        let bits = rule(values, doubts.map(|doubt| doubt.map_or(0, |doubt| doubt.bits)));
+        let bits = doubts.map(|doubt| doubt.map_or(0, |doubt| doubt.bits));
+        let flips = doubts.map(|doubt| doubt.map_or(0, |doubt| doubt.flips));
+        let (bits, flips) = rule(values, bits, flips);
         let origin = doubts.iter().flatten().next()?.origin;
-        (bits != 0).then_some((lane, Doubt { bits, origin }))
+        (bits != 0).then_some((lane, Doubt::new(bits, flips, origin)))
     };
     each_lane(lanes & registers.active).filter_map(result).collect()
 }
@@ -96,6 +119,12 @@ pub fn trace<S: Isa, const W: usize>(
     let step = &work.code.steps[at];
     let position = work.code.origins[at];
     let active = registers.active;
+    for (_, place, lane, hidden) in context.block.undefined.hidden.extract_if(.., |load| load.0 == context.warp) {
+        match place.file {
+            File::Wide => registers.vector_mut::<u64>(place.slot)[lane] ^= hidden,
+            File::Narrow | File::Flags => registers.vector_mut::<u32>(place.slot)[lane] ^= hidden as u32,
+        }
+    }
     if let Some((operation, ty, result)) = work.code.operations[at] {
         let place = |slot, file| Place { file, slot, merges: false };
         let is_shift = matches!(operation, Operation::Ir(Alu::Shl | Alu::Shr | Alu::ShlClamped | Alu::ShrClamped));
@@ -109,7 +138,10 @@ pub fn trace<S: Isa, const W: usize>(
             Operation::Ir(Alu::Select | Alu::Fma | Alu::MulAdd) | Operation::ProductSum => 3,
             _ => 2,
         };
-        let rule = |values, bits| through(operation, ty, result, values, bits) & all_bits(result.into());
+        let rule = |values, bits, flips| match flips_through(operation, ty, result, values, flips) {
+            Some(flips) => (through(operation, ty, result, values, bits) & all_bits(result.into()), flips),
+            None => (0, 0),
+        };
         let doubts = results(&registers, context, &reads[..count], rule);
         if !step.branches {
             context.block.undefined.replace(context.warp, step.to, active, doubts);
@@ -156,13 +188,16 @@ fn other<const W: usize>(
                 let slot = if target.file == File::Flags { FLAG } else { RESULT };
                 context.block.undefined.each(warp, slot, registers.active)
             }
-            Op::Evaluate { formula, .. } => results(registers, context, reads, |values, bits| match formula {
-                Formula::Permute if bits[2] == 0 => formula.evaluate([bits[0], bits[1], values[2], 0]),
-                Formula::Reverse(_) => formula.evaluate(bits),
-                Formula::TruthTable => bits[0] | bits[1] | bits[2],
-                _ => all_bits(target.file),
+            Op::Evaluate { formula, .. } => results(registers, context, reads, |values, bits, flips| {
+                let bits = match formula {
+                    Formula::Permute if bits[2] == 0 => formula.evaluate([bits[0], bits[1], values[2], 0]),
+                    Formula::Reverse(_) => formula.evaluate(bits),
+                    Formula::TruthTable => bits[0] | bits[1] | bits[2],
+                    _ => all_bits(target.file),
+                };
+                (bits, garbage(flips))
             }),
-            Op::Compute { .. } => results(registers, context, reads, |_, _| all_bits(target.file)),
+            Op::Compute { .. } => results(registers, context, reads, |_, _, flips| (all_bits(target.file), garbage(flips))),
             _ => Vec::new(),
         };
         context.block.undefined.replace(warp, target.slot, registers.active, doubts);
@@ -200,17 +235,17 @@ fn request<S: Isa, const W: usize>(
     for access::Resolved { lane, place, .. } in resolved {
         let (region, cell) = place.map_err(|cause| stop(1 << lane, cause))?;
         for (element, value) in route.values.iter().enumerate() {
-            let Some(Doubt { bits, origin }) = context.block.undefined.get(warp, value.slot, lane) else { continue };
+            let Some(doubt @ Doubt { bits, origin, .. }) = context.block.undefined.get(warp, value.slot, lane) else { continue };
             // Padding follows a field, and a structure with no fields is one byte that is copied out of local memory.
             let is_empty = size == 1
                 && matches!(origin.source, Source::Unwritten(from, _) if work.layout.regions[from].space == Space::Local);
-            if work.layout.regions[region].space == Space::Global && element == 0 && bits as u8 != 0 && !is_empty {
+            let may_be_padding = is_empty || element > 0 && (size < 4 || registers.get(*value, lane) as u32 == POISON);
+            if work.layout.regions[region].space == Space::Global && bits as u8 != 0 && !may_be_padding {
                 report_use(context, origin, Use::Store, site, lane);
                 break;
             }
             let offset = cell as usize * route.access.bytes() as usize + element * size;
-            let bytes = (0..size).fold(0, |bytes, byte| bytes | u8::from((bits >> (8 * byte)) as u8 != 0) << byte);
-            unwritten::unwrite(context, (region, lane, offset), bytes, Stain::Stored(origin));
+            unwritten::keep_doubt(context, (region, lane, offset), size, doubt);
         }
     }
     Ok(true)
@@ -234,16 +269,16 @@ pub fn exchanged<const W: usize>(
         let doubt = match exchange {
             Exchange::Shuffle(_) if lanes >> from & 1 == 0 => {
                 let origin = Origin { site, thread: first_thread + lane as u32, source: Source::Absent(from) };
-                Some(Doubt { bits: u32::MAX.into(), origin })
+                Some(Doubt::new(u32::MAX.into(), garbage((site.0, lane)), origin))
             }
             Exchange::Shuffle(_) => undefined.get(warp, POSTED, from as usize),
-            Exchange::Vote(Vote::Ballot) => first.map(|doubt| Doubt { bits: posted, ..doubt }),
-            _ => first.map(|doubt| Doubt { bits: u32::MAX.into(), ..doubt }),
+            Exchange::Vote(Vote::Ballot) => first.map(|doubt| Doubt::new(posted, garbage(doubt.flips), doubt.origin)),
+            _ => first.map(|doubt| Doubt::new(u32::MAX.into(), garbage(doubt.flips), doubt.origin)),
         };
         let Some(doubt) = doubt else { continue };
         undefined.set(warp, RESULT, lane, doubt);
         if !matches!(exchange, Exchange::Shuffle(_)) {
-            undefined.set(warp, FLAG, lane, Doubt { bits: 1, ..doubt });
+            undefined.set(warp, FLAG, lane, Doubt::new(1, 1, doubt.origin));
         }
     }
     undefined.replace(warp, POSTED, lanes, []);
@@ -255,7 +290,7 @@ pub fn printed<const W: usize>(context: &mut Context<'_, '_, W>, site: Site, lan
         let (region, offset) = context.work.layout.find(address)?;
         let byte = (region, lane, offset as usize);
         match unwritten::stain(context, byte)? {
-            Stain::Stored(origin) if unwritten::bytes(context, byte, 1) != 0 => Some(origin),
+            Stain::Stored { origin, .. } if unwritten::bytes(context, byte, 1) != 0 => Some(origin),
             _ => None,
         }
     });

@@ -7,6 +7,10 @@
 //! the undefined bits of the result from those of the operands. All other warps run at full speed. An undefined value that
 //! is stored in shared or local memory makes its bytes [unwritten](super::access::unwritten) again.
 //!
+//! Following a value never changes it, since a program may add an undefined value and take it away again, as a scan does
+//! that makes an exclusive sum from an inclusive one. To see that, each doubt also has what its value would have been with
+//! other garbage. A sum that would have been the same is defined.
+//!
 //! | module | has |
 //! |---|---|
 //! | `flow` | what each step does with undefined bits |
@@ -16,12 +20,13 @@ mod copies;
 mod flow;
 
 use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 pub use copies::{await_copies, begin_copy, commit_copies};
 pub use flow::{exchanged, printed, trace};
 
 use super::context::Context;
-use super::registers::Slot;
+use super::registers::{Place, Slot};
 use super::{Halt, Stepped};
 use crate::ir::Site;
 use crate::lanes::each_lane;
@@ -50,7 +55,20 @@ pub struct Origin {
 #[derive(Clone, Copy)]
 pub struct Doubt {
     pub bits: u64,
+    /// Those of them that other garbage would have changed, of which there are some too.
+    pub flips: u64,
     pub origin: Origin,
+}
+
+impl Doubt {
+    pub fn new(bits: u64, flips: u64, origin: Origin) -> Self {
+        Self { bits, flips: if flips & bits == 0 { bits } else { flips & bits }, origin }
+    }
+}
+
+/// Bits that look random, and are the same for the same seed.
+pub fn garbage(seed: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(seed)
 }
 
 /// Those of one register.
@@ -63,7 +81,8 @@ struct Doubts<const W: usize> {
 /// Why an unwritten word is so, if it has been written.
 #[derive(Clone, Copy)]
 pub enum Stain {
-    Stored(Origin),
+    /// With its [flips](Doubt::flips), and the bits in which the value differs from what the word now holds.
+    Stored { origin: Origin, flips: u32, hidden: u32 },
     Copying(Site),
 }
 
@@ -74,6 +93,8 @@ pub struct Undefined<const W: usize> {
     registers: Vec<BTreeMap<Slot, Doubts<W>>>,
     /// By region, and by the word of that as it is kept.
     pub stains: HashMap<(usize, usize), Stain>,
+    /// A warp, a register, a lane, and the [hidden](Stain::Stored) bits of what it has just loaded there.
+    pub hidden: Vec<(usize, Place, usize, u64)>,
     /// By warp.
     copies: BTreeMap<usize, Vec<copies::Copy<W>>>,
 }
