@@ -4,13 +4,13 @@
 //! register and guard a doubtful test with a sound one. A sum or a product is undefined from its lowest undefined bit up,
 //! and any other result is undefined as a whole.
 
-use super::{Doubt, Origin, Source, Stain, garbage, report_use};
+use super::{Doubt, Origin, Source, Stain, choices, garbage, report_use};
 use crate::Use;
 use crate::engine::access::{self, unwritten};
 use crate::engine::alu::{Opcode, Operation};
 use crate::engine::cells::POISON;
 use crate::engine::context::Context;
-use crate::engine::prepare::Operands;
+use crate::engine::prepare::{Code, Operands};
 use crate::engine::registers::{File, Place, Registers, Slot};
 use crate::engine::{Stepped, stop};
 use crate::ir::{Alu, End, Exchange, Formula, Op, Site, Space, Type, Verb, Vote};
@@ -21,7 +21,7 @@ const POSTED: Slot = Slot::MAX;
 const RESULT: Slot = Slot::MAX - 1;
 const FLAG: Slot = Slot::MAX - 2;
 
-fn all_bits(file: File) -> u64 {
+pub fn all_bits(file: File) -> u64 {
     match file {
         File::Flags => 1,
         File::Narrow => u32::MAX.into(),
@@ -107,6 +107,21 @@ fn require<const W: usize>(context: &mut Context<'_, '_, W>, slot: Slot, lanes: 
     }
 }
 
+/// The registers that a step writes, and its access if it has one.
+fn effects(code: &Code, at: usize) -> (Vec<Place>, Option<usize>) {
+    let step = &code.steps[at];
+    let index = step.index as usize;
+    match (code.operations[at], step.code) {
+        (Some(_), _) if step.branches => (Vec::new(), None),
+        (Some((.., result)), _) => (vec![Place { file: result.into(), slot: step.to, merges: false }], None),
+        (_, Opcode::Load32 | Opcode::Load64 | Opcode::Store32 | Opcode::Store64 | Opcode::Access) => {
+            (code.routes[index].targets.to_vec(), Some(index))
+        }
+        (_, Opcode::Other) => (code.operands[index].writes.to_vec(), None),
+        _ => (Vec::new(), None),
+    }
+}
+
 /// Comes before each step of a traced warp. It says whether it has done the step too.
 #[inline(never)]
 pub fn trace<S: Isa, const W: usize>(
@@ -124,6 +139,10 @@ pub fn trace<S: Isa, const W: usize>(
             File::Wide => registers.vector_mut::<u64>(place.slot)[lane] ^= hidden,
             File::Narrow | File::Flags => registers.vector_mut::<u32>(place.slot)[lane] ^= hidden as u32,
         }
+    }
+    if !context.block.undefined.choices.is_empty() {
+        let (targets, request) = effects(work.code, at);
+        choices::follow(&registers, context, position.basic_block, (&targets, request));
     }
     if let Some((operation, ty, result)) = work.code.operations[at] {
         let place = |slot, file| Place { file, slot, merges: false };
@@ -145,8 +164,8 @@ pub fn trace<S: Isa, const W: usize>(
         let doubts = results(&registers, context, &reads[..count], rule);
         if !step.branches {
             context.block.undefined.replace(context.warp, step.to, active, doubts);
-        } else if let Some(&(lane, doubt)) = doubts.first() {
-            report_use(context, doubt.origin, Use::Branch, work.site(position), lane);
+        } else {
+            choices::branch(context, (position.basic_block, work.site(position)), doubts);
         }
         return Ok(false);
     }

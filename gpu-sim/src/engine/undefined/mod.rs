@@ -14,8 +14,10 @@
 //! | module | has |
 //! |---|---|
 //! | `flow` | what each step does with undefined bits |
+//! | `choices` | branches that only choose between two results |
 //! | `copies` | asynchronous copies, whose cells are undefined until they have been waited for |
 
+mod choices;
 mod copies;
 mod flow;
 
@@ -95,6 +97,7 @@ pub struct Undefined<const W: usize> {
     pub stains: HashMap<(usize, usize), Stain>,
     /// A warp, a register, a lane, and the [hidden](Stain::Stored) bits of what it has just loaded there.
     pub hidden: Vec<(usize, Place, usize, u64)>,
+    choices: Vec<choices::Choice>,
     /// By warp.
     copies: BTreeMap<usize, Vec<copies::Copy<W>>>,
 }
@@ -107,6 +110,7 @@ impl<const W: usize> Undefined<W> {
     #[inline(always)]
     pub fn is_in(&self, warp: usize) -> bool {
         self.registers.get(warp).is_some_and(|registers| !registers.is_empty())
+            || self.choices.iter().any(|choice| choice.warp == warp)
     }
 
     /// The lanes in which a register has undefined bits.
