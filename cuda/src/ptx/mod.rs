@@ -50,9 +50,9 @@ pub use emit::{Emitted, Room, emit};
 pub use heddle_gpu_sim::Bytes;
 use heddle_gpu_sim::{Machine, MemoryError};
 pub use loaded::{Loaded, Prepared};
-pub use texture::{Edge, Numbers, Texel, Texture};
 pub use signature::Signature;
 pub use symbols::{is_named, plain as plain_name};
+pub use texture::{Edge, Numbers, Texel, Texture};
 
 /// Where an instruction or a declaration is.
 #[derive(Clone, Debug, PartialEq, Eq)]

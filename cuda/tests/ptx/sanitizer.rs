@@ -273,7 +273,7 @@ fn an_undefined_value_is_harmful_where_it_is_used() {
             "setp.lt.u32 %p0, %r2, 5; @%p0 bra A; st.local.u32 [l], 1; bra E; A: st.local.u32 [l], 2; E: ld.local.u32 %r0, [l];",
             Some(Use::Store),
         ),
-        ("setp.lt.u32 %p0, %r2, 5; @%p0 bra A; st.u32 [%own], 1; bra E; A: mov.u32 %r3, 2; E:", Some(Use::Branch)),
+        ("setp.lt.u32 %p0, %r2, 5; @%p0 bra A; st.u32 [%own], 1; bra E; A: st.u32 [l], 2; E:", Some(Use::Branch)),
         ("setp.lt.u32 %p0, %r2, 5; @%p0 bra A; mov.u32 %r3, 2; bra E; A: st.u32 [%own], 1; E:", Some(Use::Branch)),
         ("setp.lt.u32 %p0, %r2, 5; @%p0 bra A; bra E; A: mov.u32 %r0, 2; E:", Some(Use::Branch)),
         ("st.v2.u32 [%out+200], {1, %r2}; exit;", None),

@@ -30,7 +30,20 @@ pub struct Choice {
     cells: Vec<(usize, usize, usize)>,
 }
 
-/// Where the sides of a basic block's branch meet, if it has two that only compute, load and store.
+/// Whether it may leave no trace outside its thread. Where a generic store goes is seen only if it is done.
+fn is_private(kernel: &Kernel, op: &Op) -> bool {
+    let has_local = || kernel.buffers.iter().any(|buffer| buffer.space == Space::Local);
+    match op {
+        Op::Access(access) => match access.kind() {
+            AccessKind::Read => true,
+            AccessKind::Write => kernel.space_of(access).map_or_else(has_local, |space| space == Space::Local),
+            AccessKind::Update => false,
+        },
+        _ => matches!(op, Op::Compute { .. } | Op::Evaluate { .. } | Op::Nothing),
+    }
+}
+
+/// Where the sides of a basic block's branch meet, if it has two that are private.
 fn meeting(kernel: &Kernel, block: usize) -> Option<usize> {
     let past_jumps = |mut side: usize| {
         while let Block { instructions, end: End::Jump(to), .. } = &kernel.blocks[side]
@@ -49,9 +62,8 @@ fn meeting(kernel: &Kernel, block: usize) -> Option<usize> {
         if ahead.is_empty() {
             return Some(next).filter(|next| !sides.contains(next));
         }
-        let is_plain = |op: &Op| matches!(op, Op::Compute { .. } | Op::Evaluate { .. } | Op::Access(_) | Op::Nothing);
         let body = &kernel.blocks[next];
-        if !matches!(body.end, End::Jump(_) | End::Branch { .. }) || !body.instructions.iter().all(|instruction| is_plain(&instruction.op)) {
+        if !matches!(body.end, End::Jump(_) | End::Branch { .. }) || !body.instructions.iter().all(|instruction| is_private(kernel, &instruction.op)) {
             return None;
         }
         ahead.extend(kernel.successors(next));
