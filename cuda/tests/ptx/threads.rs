@@ -131,3 +131,12 @@ fn the_heap_gives_each_thread_its_own_bytes_and_takes_them_back() {
     let twice = "call (%d0), malloc, (8); call free, (%d0); call free, (%d0);";
     assert_eq!(WARP.fault(&with_heap(twice)), Cause::Trap { assertion: None });
 }
+
+#[test]
+fn a_wait_that_reads_the_clock_gives_way_at_once() {
+    let wait = "setp.eq.u32 %p0, %t, 32; @%p0 st.volatile.u32 [%out+300], 1;
+                L: ld.volatile.u32 %r0, [%out+300]; mov.u64 %d0, %globaltimer; setp.lt.u64 %p1, %d0, 999999;
+                setp.eq.and.u32 %p1, %r0, 0, %p1; @%p1 bra L;";
+    let report = Setup { threads: 64, ..WARP }.gives(wait, |_| 1);
+    assert!(report.totals.warp_instructions < 100, "{}", report.totals.warp_instructions);
+}

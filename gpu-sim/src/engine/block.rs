@@ -224,14 +224,15 @@ impl Block {
             Pause::Sliced | Pause::Exited => {}
             Pause::Polls => {
                 let code = context.work.code;
-                let steering = &code.operands[code.steps[self.warps[number].at as usize].index as usize].reads;
+                let step = &code.steps[self.warps[number].at as usize];
+                let steering = &code.operands[step.index as usize].reads;
                 let registers = self.registers::<W>(number);
                 let steering = simd.vectorize(
                     #[inline(always)]
                     || registers.hash(steering, &[0; W]),
                 );
                 let warp = &mut self.warps[number];
-                is_spinning = warp.is_in_vain(context.block.polled[number].sum, steering);
+                is_spinning = warp.is_in_vain(context.block.polled[number].sum, steering, step.b != 0);
                 self.round.has_spun |= is_spinning;
                 self.round.has_news |= !is_spinning;
                 if is_spinning { warp.at += 1 } else { warp.go_to(warp.at + 1) }

@@ -155,8 +155,8 @@ impl Warp {
 
     /// Whether this pass through the loop that ends here was in vain, given the sum of all that has been polled so far.
     /// It is if it polled just what the last did and left the loop steered as before. A loop that counts its passes may
-    /// end by itself, so it is given many.
-    pub fn is_in_vain(&mut self, sum: u64, steering: u64) -> bool {
+    /// end by itself, so it is given many. One that `is_timed`, by a clock that it reads, is given none.
+    pub fn is_in_vain(&mut self, sum: u64, steering: u64, is_timed: bool) -> bool {
         const MOST_ALIKE: u32 = 1024;
         let Some(last) = self.passes.iter_mut().find(|pass| pass.at == self.at) else {
             self.passes.push(Pass { at: self.at, sum, growth: 0, steering, alike: 0 });
@@ -164,7 +164,7 @@ impl Warp {
         };
         let growth = sum.wrapping_sub(last.sum);
         let alike = if growth == last.growth { last.alike.saturating_add(1) } else { 0 };
-        let is_in_vain = alike > 0 && (steering == last.steering || alike >= MOST_ALIKE);
+        let is_in_vain = alike > 0 && (steering == last.steering || is_timed || alike >= MOST_ALIKE);
         *last = Pass { at: self.at, sum, growth, steering, alike };
         is_in_vain
     }

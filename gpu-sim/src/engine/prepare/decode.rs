@@ -295,7 +295,10 @@ impl Decoder<'_> {
             let reads =
                 steering.into_iter().map(|register| self.place(register)).filter(|place| place.merges).collect();
             self.operands.push(Operands { reads, writes: Vec::new() });
-            self.push(Step { code: Opcode::Poll, index: self.operands.len() as u32 - 1, ..BLANK }, task.position);
+            let mut tasks = stretches[target..=number].iter().flat_map(|stretch| &stretch.tasks);
+            let is_timed = tasks.any(|task| matches!(task.work, Work::Other(Op::Clock(_))));
+            let index = self.operands.len() as u32 - 1;
+            self.push(Step { code: Opcode::Poll, index, b: is_timed.into(), ..BLANK }, task.position);
             self.jumps.push((self.steps.len(), [Some(target), None]));
             self.push(Step { code: Opcode::Hop, ..BLANK }, task.position);
         }
