@@ -31,6 +31,7 @@ mod emit;
 mod globals;
 mod heap;
 mod layout;
+mod link;
 mod loaded;
 mod lower;
 mod meaning;
@@ -123,9 +124,17 @@ pub struct Module(Arc<syntax::Syntax>);
 impl Module {
     /// Reads the text. Instructions are checked only by [`Loaded::prepare`], and only those that the kernel can reach.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        let mut syntax = parse::parse(text)?;
+        parse::parse(text).map(Self::of)
+    }
+
+    /// Likewise any number of modules, one after another, which may use each other's functions and variables.
+    pub fn link(text: &str) -> Result<Self, Error> {
+        link::link(text).map(Self::of)
+    }
+
+    fn of(mut syntax: syntax::Syntax) -> Self {
         heap::supply(&mut syntax);
-        Ok(Self(Arc::new(syntax)))
+        Self(Arc::new(syntax))
     }
 
     /// Whether a name, as a [`Call`] would give it, is that of any of its kernels.

@@ -183,7 +183,9 @@ impl Runtime<'_> {
                 self.prefetch(a, b, c as i32, d)?;
             }
             "cudaMemPrefetchAsync" => self.prefetch(a, b, location(c), e)?,
-            // There is one pool, which keeps nothing, and advice changes nothing.
+            // All pools are one, which keeps nothing, and advice changes nothing.
+            "cudaMemPoolCreate" => self.link.set(a, super::FIRST_HANDLE)?,
+            "cudaMemPoolDestroy" | "cudaDeviceSetMemPool" => {}
             "cudaDeviceGetDefaultMemPool" | "cudaDeviceGetMemPool" => self.link.set(a, super::FIRST_HANDLE)?,
             "cudaMemAdvise" | "cudaStreamAttachMemAsync" | "cudaMemPoolSetAttribute" | "cudaMemPoolTrimTo" => {}
             _ => return Ok(false),
@@ -249,7 +251,7 @@ impl Runtime<'_> {
     }
 
     fn of_devices(&mut self, name: &str) -> Done<bool> {
-        let [a, b, c, ..] = self.call.words;
+        let [a, b, c, d, ..] = self.call.words;
         let device = self.device();
         match name {
             "cudaDeviceSynchronize" | "cudaThreadSynchronize" => self.synchronise_device(device)?,
@@ -275,6 +277,8 @@ impl Runtime<'_> {
             "cudaDeviceGetCacheConfig" | "cudaThreadGetCacheConfig" => {
                 self.get_setting(a, Setting::CacheConfiguration)?
             }
+            "cudaDeviceGetPCIBusId" => self.bus_name(a, b, c)?,
+            "cudaDeviceGetP2PAttribute" => self.peer_attribute(a, b as u32, c, d)?,
             "cudaDeviceCanAccessPeer" => self.can_access_peer(a, b, c)?,
             "cudaDeviceEnablePeerAccess" => self.set_peer_access(self.device_numbered(a)?, true)?,
             "cudaDeviceDisablePeerAccess" => self.set_peer_access(self.device_numbered(a)?, false)?,

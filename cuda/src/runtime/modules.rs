@@ -134,7 +134,8 @@ impl Runtime<'_> {
         let [magic, version]: [u32; 2] = self.link.get(address)?;
         match magic {
             fatbin::WRAPPER_MAGIC if version == 2 => {
-                Err(Stop::Unsupported("relocatable device code, from `-rdc=true` or `-dc`,".to_owned()).into())
+                let list = self.link.get(address + 16)?;
+                self.read_relocatable(list)
             }
             fatbin::WRAPPER_MAGIC => {
                 let wrapped = self.link.get(address + 8)?;
@@ -144,6 +145,15 @@ impl Runtime<'_> {
             _ if magic.to_le_bytes() == *b"\x7fELF" => Err(Stop::NoPtx.into()),
             _ => self.link.text(address),
         }
+    }
+
+    /// Linking leaves no PTX, so this takes that of each object. A list of their fat binaries ends in a null.
+    fn read_relocatable(&mut self, list: u64) -> Done<String> {
+        let mut texts = Vec::new();
+        while let address @ 1.. = self.link.get(list + 8 * texts.len() as u64)? {
+            texts.push(self.read_fatbin(address)?);
+        }
+        Ok(texts.join("\n"))
     }
 
     fn read_fatbin(&mut self, address: u64) -> Done<String> {
@@ -243,6 +253,6 @@ impl Runtime<'_> {
 
 fn parse(text: String) -> Result<(Arc<str>, ptx::Module), Stop> {
     let text = Arc::<str>::from(text + "\n");
-    let module = ptx::Module::parse(&text).map_err(|error| Stop::Refused(error, text.clone()))?;
+    let module = ptx::Module::link(&text).map_err(|error| Stop::Refused(error, text.clone()))?;
     Ok((text, module))
 }
