@@ -11,6 +11,7 @@ macro_rules! with_nvcc {
 
 mod command;
 mod driver;
+mod features;
 mod mistakes;
 mod runtime;
 mod support;

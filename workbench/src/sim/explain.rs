@@ -228,7 +228,9 @@ impl Scene<'_> {
             Harm::SameValue => message += ", but the write does not change its value",
             Harm::Unused => message += ", but nothing comes of the value",
             Harm::Guess => message += ", but a compare-and-swap tests what was read",
-            Harm::Finished => message += ", but a barrier and a flag with no fence lie between, and so the read has finished",
+            Harm::Finished => {
+                message += ", but a barrier and a flag with no fence lie between, and so the read has finished"
+            }
             Harm::Exited => message += ", but they have exited",
         }
         let failure = Failure::marked(Status::Trap, kind, self.placed(message), &marks, help, self.sources);

@@ -86,7 +86,12 @@ fn mark<const W: usize>(context: &mut Context<'_, '_, W>, (buffer, word): (usize
 
 /// An aligned element of this size has just been stored. Its undefined bytes become unwritten, as far as its region can
 /// tell them apart and give their value back. Global memory can do so only for a word of poison.
-pub fn keep_doubt<const W: usize>(context: &mut Context<'_, '_, W>, (buffer, lane, offset): Byte, size: usize, doubt: Doubt) {
+pub fn keep_doubt<const W: usize>(
+    context: &mut Context<'_, '_, W>,
+    (buffer, lane, offset): Byte,
+    size: usize,
+    doubt: Doubt,
+) {
     let region = &context.work.layout.regions[buffer];
     for further in (0..size).step_by(4).filter(|_| region.traps_unwritten) {
         let start = stored_at(context, buffer, lane, offset + further);

@@ -111,8 +111,15 @@ impl Relation<'_> {
         if !released.near.is_empty() {
             self.block.near.insert(cell, (run, released.near));
         }
-        let message =
-            Message { run, block: self.epochs.block, is_wide: role.is_wide(), released: released.wide, finished, point, lapse };
+        let message = Message {
+            run,
+            block: self.epochs.block,
+            is_wide: role.is_wide(),
+            released: released.wide,
+            finished,
+            point,
+            lapse,
+        };
         if cell.is_shared { &mut self.block.messages } else { &mut self.grid.messages }.insert(cell, message);
         point
     }

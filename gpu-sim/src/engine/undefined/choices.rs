@@ -63,7 +63,9 @@ fn meeting(kernel: &Kernel, block: usize) -> Option<usize> {
             return Some(next).filter(|next| !sides.contains(next));
         }
         let body = &kernel.blocks[next];
-        if !matches!(body.end, End::Jump(_) | End::Branch { .. }) || !body.instructions.iter().all(|instruction| is_private(kernel, &instruction.op)) {
+        if !matches!(body.end, End::Jump(_) | End::Branch { .. })
+            || !body.instructions.iter().all(|instruction| is_private(kernel, &instruction.op))
+        {
             return None;
         }
         ahead.extend(kernel.successors(next));
@@ -72,7 +74,11 @@ fn meeting(kernel: &Kernel, block: usize) -> Option<usize> {
 }
 
 /// Some lanes branch on undefined values, at the end of this basic block.
-pub fn branch<const W: usize>(context: &mut Context<'_, '_, W>, (block, site): (usize, Site), mut doubts: Vec<(usize, Doubt)>) {
+pub fn branch<const W: usize>(
+    context: &mut Context<'_, '_, W>,
+    (block, site): (usize, Site),
+    mut doubts: Vec<(usize, Doubt)>,
+) {
     let warp = context.warp;
     let choices = &mut context.block.undefined.choices;
     doubts.retain(|&(lane, _)| !choices.iter().any(|choice| (choice.warp, choice.lane) == (warp, lane)));
@@ -80,8 +86,14 @@ pub fn branch<const W: usize>(context: &mut Context<'_, '_, W>, (block, site): (
     let Some(end) = meeting(context.work.kernel, block) else {
         return report_use(context, first.origin, Use::Branch, site, lane);
     };
-    choices.extend(doubts.into_iter().map(|(lane, Doubt { origin, .. })| {
-        Choice { warp, lane, origin, site, ends: [block, end], registers: Vec::new(), cells: Vec::new() }
+    choices.extend(doubts.into_iter().map(|(lane, Doubt { origin, .. })| Choice {
+        warp,
+        lane,
+        origin,
+        site,
+        ends: [block, end],
+        registers: Vec::new(),
+        cells: Vec::new(),
     }));
 }
 
@@ -107,7 +119,12 @@ pub fn follow<const W: usize>(
     context.block.undefined.choices = choices;
 }
 
-fn note_request<const W: usize>(registers: &Registers<'_, W>, context: &mut Context<'_, '_, W>, choice: &mut Choice, number: usize) {
+fn note_request<const W: usize>(
+    registers: &Registers<'_, W>,
+    context: &mut Context<'_, '_, W>,
+    choice: &mut Choice,
+    number: usize,
+) {
     let access = &context.work.code.routes[number].access;
     if access.kind() == AccessKind::Read {
         return;

@@ -62,13 +62,15 @@ fn flips_through(operation: Operation, ty: Type, result: Type, values: [u64; 4],
     use Alu::*;
     match operation {
         Operation::Ir(op @ (Add | Sub)) if ty.is_integer() => {
-            let sum = |first: u64, second| if op == Add { first.wrapping_add(second) } else { first.wrapping_sub(second) };
+            let sum =
+                |first: u64, second| if op == Add { first.wrapping_add(second) } else { first.wrapping_sub(second) };
             let other = sum(values[0] ^ flips[0], values[1] ^ flips[1]);
             let changed = (sum(values[0], values[1]) ^ other) & all_bits(result.into());
             Some(changed).filter(|_| changed != 0 || flips[0].count_ones().min(flips[1].count_ones()) < FEWEST_FLIPS)
         }
         Operation::Ir(Mov | Not | Cvt | And | Or | Xor | Shl | Shr | ShlClamped | ShrClamped | Select) => {
-            Some(through(operation, ty, result, values, flips)).map(|moved| if moved == u64::MAX { garbage(flips) } else { moved })
+            Some(through(operation, ty, result, values, flips))
+                .map(|moved| if moved == u64::MAX { garbage(flips) } else { moved })
         }
         _ => Some(garbage(flips)),
     }
@@ -216,7 +218,9 @@ fn other<const W: usize>(
                 };
                 (bits, garbage(flips))
             }),
-            Op::Compute { .. } => results(registers, context, reads, |_, _, flips| (all_bits(target.file), garbage(flips))),
+            Op::Compute { .. } => {
+                results(registers, context, reads, |_, _, flips| (all_bits(target.file), garbage(flips)))
+            }
             _ => Vec::new(),
         };
         context.block.undefined.replace(warp, target.slot, registers.active, doubts);
@@ -254,7 +258,9 @@ fn request<S: Isa, const W: usize>(
     for access::Resolved { lane, place, .. } in resolved {
         let (region, cell) = place.map_err(|cause| stop(1 << lane, cause))?;
         for (element, value) in route.values.iter().enumerate() {
-            let Some(doubt @ Doubt { bits, origin, .. }) = context.block.undefined.get(warp, value.slot, lane) else { continue };
+            let Some(doubt @ Doubt { bits, origin, .. }) = context.block.undefined.get(warp, value.slot, lane) else {
+                continue;
+            };
             // Padding follows a field, and a structure with no fields is one byte that is copied out of local memory.
             let is_empty = size == 1
                 && matches!(origin.source, Source::Unwritten(from, _) if work.layout.regions[from].space == Space::Local);

@@ -84,7 +84,11 @@ struct Doubts<const W: usize> {
 #[derive(Clone, Copy)]
 pub enum Stain {
     /// With its [flips](Doubt::flips), and the bits in which the value differs from what the word now holds.
-    Stored { origin: Origin, flips: u32, hidden: u32 },
+    Stored {
+        origin: Origin,
+        flips: u32,
+        hidden: u32,
+    },
     Copying(Site),
 }
 
