@@ -57,7 +57,7 @@ pub fn bytes<const W: usize>(context: &Context<'_, '_, W>, (buffer, lane, offset
         let start = stored_at(context, buffer, lane, offset + further);
         let is_poison = context.cells[buffer].get::<u32>(start / 4) == POISON;
         let written = match &region.genuine {
-            _ if !is_poison && !(region.has_fragments && region.is_scratch()) => 0xf,
+            _ if !(is_poison || region.has_fragments && region.is_scratch()) => 0xf,
             Some(genuine) => 0xf * u8::from(genuine.has(start / 4)),
             None => context.block.written[buffer].get(start / 4).copied().unwrap_or(0),
         };
