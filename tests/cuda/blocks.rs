@@ -26,7 +26,7 @@ kernels! {
 
     fn reduce() {
         let input = integers(384);
-        let run = launch(FILE, "reduce", "3", "128").buffer(&input).arg("zeros:i32:3").run();
+        let run = launch(FILE, "reduce", "3", "128").buffer(&input).arg("zeros:i32:3").run_finding(Some("race"));
         run.gives(1, &Vec::from_iter(input.chunks(128).map(|it| it.iter().sum::<i32>())));
     }
 

@@ -9,7 +9,7 @@ fn sim(files: &[(&str, &[u8])], more: &[&str]) -> Value {
     let scratch = tempfile::tempdir().unwrap();
     files.iter().for_each(|(name, bytes)| std::fs::write(scratch.path().join(name), bytes).unwrap());
     let file = scratch.path().join(files[0].0);
-    heddle(["sim", file.to_str().unwrap(), "--blocks=1", "--threads=1", "--arg=zeros:i32:1"].iter().chain(more))
+    heddle(["sim", file.to_str().unwrap(), "--blocks=1", "--threads=1", "--arg=zeros:u8:4"].iter().chain(more))
 }
 
 fn message(reply: &Value) -> &str {

@@ -101,6 +101,11 @@ impl Launch {
 
     /// Every build must pass the sanitizer, and the optimised one also runs without it.
     pub fn run(self) -> Results {
+        self.run_finding(None)
+    }
+
+    /// Likewise, but the sanitizer must find a mistake of this kind, if there is one.
+    pub fn run_finding(self, kind: Option<&str>) -> Results {
         let cuda = source(self.file);
         let mut builds = vec![
             (cuda.clone(), "--jobs=2 --no-sanitize"),
@@ -115,7 +120,9 @@ impl Launch {
             let first = ["sim", file.to_str().unwrap(), "--out", out.to_str().unwrap(), "--max-steps=1e7"];
             let reply =
                 heddle(first.into_iter().chain(options.split(' ')).chain(self.words.iter().map(String::as_str)));
-            assert_eq!(reply["status"], "ok", "{build}: {}", reply["error"]);
+            let kind = kind.filter(|_| !options.contains("--no-sanitize"));
+            assert_eq!(reply["status"], if kind.is_some() { "trap" } else { "ok" }, "{build}: {}", reply["error"]);
+            assert_eq!(reply["error"]["kind"].as_str(), kind, "{build}");
             (build, out)
         });
         Results(each.collect(), self.scratch)

@@ -351,6 +351,12 @@ impl Kernel {
         }
     }
 
+    /// Whether an access is to local memory, or is generic and plain in a kernel that has some.
+    pub(crate) fn may_be_local(&self, access: &Access) -> bool {
+        let has_local = || access.strength.is_none() && self.buffers.iter().any(|buffer| buffer.space == Space::Local);
+        self.space_of(access).map_or_else(has_local, |space| space == Space::Local)
+    }
+
     /// An operation on the types that its registers were declared with.
     pub fn compute(&self, op: Alu, to: Register, operands: Vec<Operand>) -> Op {
         Op::Compute { op, ty: self.type_of(operands[0]), result: self.registers[to.0], to, operands }

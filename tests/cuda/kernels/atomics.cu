@@ -31,6 +31,7 @@ __global__ void product(const int *in, int *out) {
 // Every lane takes one lock, so a warp waits on itself.
 __global__ void locked(int *lock, int *total) {
   while (atomicCAS(lock, 0, 1) != 0) {}
+  __threadfence();
   *total += id();
   __threadfence();
   atomicExch(lock, 0);
@@ -43,6 +44,7 @@ __global__ void relay(int *out) {
   if (threadIdx.x == 0) turn = blockDim.x - 1, value = 1;
   __syncthreads();
   while (turn != threadIdx.x) {}
+  __threadfence_block();
   out[threadIdx.x] = value = value * 3 % 1009;
   __threadfence_block();
   turn = threadIdx.x - 1;

@@ -47,7 +47,7 @@ __global__ void bitonic(unsigned short *keys) {
   keys[id()] = s[t];
 }
 
-// The last warp relies on volatile accesses and on running in step.
+// The last warp relies on volatile accesses and on running in step, which is a race.
 __global__ void reduce(const int *in, int *out) {
   __shared__ int part[128];
   int t = threadIdx.x;

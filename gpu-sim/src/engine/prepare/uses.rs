@@ -1,6 +1,6 @@
 //! What a kernel does with the values that it reads, as far as its text shows. The sanitizer tells a flag from data by that.
 
-use crate::ir::{End, Exchange, Kernel, Op, Operand, Space, Verb};
+use crate::ir::{End, Exchange, Kernel, Op, Operand, Verb};
 
 /// By register. Both are empty if the kernel has no strong access from before the memory model.
 #[derive(Default)]
@@ -27,7 +27,7 @@ impl Uses {
                     Op::Access(access) if access.is_compare_and_swap() => expected.push(access.values[0]),
                     // Code for debugging keeps its variables in local memory, and there the trail is lost.
                     Op::Access(access) if access.verb == Verb::Store => {
-                        if kernel.space_of(access).is_none_or(|space| space == Space::Local) {
+                        if kernel.may_be_local(access) {
                             deciding.extend(&access.values);
                         }
                     }

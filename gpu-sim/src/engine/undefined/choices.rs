@@ -32,11 +32,10 @@ pub struct Choice {
 
 /// Whether it may leave no trace outside its thread. Where a generic store goes is seen only if it is done.
 fn is_private(kernel: &Kernel, op: &Op) -> bool {
-    let has_local = || kernel.buffers.iter().any(|buffer| buffer.space == Space::Local);
     match op {
         Op::Access(access) => match access.kind() {
             AccessKind::Read => true,
-            AccessKind::Write => kernel.space_of(access).map_or_else(has_local, |space| space == Space::Local),
+            AccessKind::Write => kernel.may_be_local(access),
             AccessKind::Update => false,
         },
         _ => matches!(op, Op::Compute { .. } | Op::Evaluate { .. } | Op::Nothing),
