@@ -146,6 +146,9 @@ fn end<const W: usize>(context: &mut Context<'_, '_, W>, choice: &Choice) {
     }
     for &(region, offset, size) in &choice.cells {
         let doubt = Doubt::new(u64::MAX, garbage((offset, lane)), origin);
-        unwritten::keep_doubt(context, (region, lane, offset), size, doubt);
+        // An unwritten word has its value in its stain already.
+        if unwritten::bytes(context, (region, lane, offset), size) == 0 {
+            unwritten::keep_doubt(context, (region, lane, offset), size, doubt);
+        }
     }
 }
