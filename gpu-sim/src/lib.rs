@@ -45,7 +45,7 @@ pub mod timetable;
 mod timing;
 mod watch;
 
-pub use cost::{Cost, Request};
+pub use cost::{Cost, Request, Requests};
 pub use counters::Counters;
 pub use fault::{Awaited, Cause, Fault, Flaw, Gap, Thread, Waiter};
 pub use finding::{Finding, Harm, Reach, Use};
