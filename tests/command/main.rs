@@ -35,3 +35,4 @@ mod study;
 mod support;
 mod sweep;
 mod usage;
+mod variant_files;

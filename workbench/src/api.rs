@@ -40,6 +40,7 @@ pub mod text {
 /// Readers of the values that options take. An error says what was expected.
 pub mod values {
     pub use crate::values::{
-        binding, count, droppable, duration, jobs, premise, property, reduction, size, strategy, variant, warp, warp_id,
+        all_variants, binding, count, droppable, duration, jobs, premise, property, reduction, size, strategy, variant,
+        warp, warp_id,
     };
 }

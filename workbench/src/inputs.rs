@@ -59,6 +59,7 @@ impl Starting {
     /// Enters what a run reads, but for the files that its program uses.
     pub(crate) fn enter_inputs(&self, ledger: &mut Ledger) -> Result<(), Failure> {
         ledger.reads([&self.file])?;
+        ledger.reads(Some(self.variant.name()).filter(|name| crate::variant_file::is_file(name)))?;
         let machines = std::iter::once(&self.reading.machine).chain(&self.reading.devices);
         ledger.reads(machines.filter_map(|machine| self.environment.machine_file(machine)))?;
         ledger.reads(self.arguments.iter().filter_map(|(_, value)| self.environment.data_file(value)))

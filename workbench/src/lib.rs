@@ -44,5 +44,6 @@ mod time;
 mod timeline;
 mod trace;
 mod values;
+mod variant_file;
 
 pub use source_files::{LoadError, load};

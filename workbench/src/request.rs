@@ -82,7 +82,7 @@ pub struct Starting {
     #[arg(long)]
     pub untyped: bool,
     /// The dynamic semantics: standard, warp-synchronous, exited-threads-arrive, unified-memory, unchecked-loans or
-    /// peer-access; several combine.
+    /// peer-access; several combine. Or a .toml file.
     #[arg(long, value_name = "NAME", default_value = "standard", value_parser = variants())]
     #[arg(action = ArgAction::Append, overrides_with = "variant")]
     pub variant: &'static dyn Variant,

@@ -8,8 +8,11 @@ use clap::builder::TypedValueParser;
 use heddle_calculus::{Code, named};
 use heddle_compiler::WarpId;
 pub use heddle_compiler::{reduction, strategy};
-use heddle_interpreter::{Actor, VARIANTS, Variant, combined};
+use heddle_interpreter::{Actor, Standard, VARIANTS, Variant, combined};
 use heddle_lab::{PROPERTIES, Property};
+
+use crate::environment::Environment;
+use crate::variant_file;
 
 /// `NAME=VALUE`.
 pub fn binding(text: &str) -> Result<(String, String), String> {
@@ -27,8 +30,30 @@ pub fn premise(text: &str) -> Result<Code, String> {
     named(text, "premises that can be dropped", &droppable(), |code| code.name())
 }
 
-/// One name, or several with `+` or commas between them.
+/// One name, several with `+` or commas between them, or a `.toml` file.
 pub fn variant(text: &str) -> Result<&'static dyn Variant, String> {
+    variant_in(text, &Environment::default())
+}
+
+/// All of these at once. A file says all that its variant changes, so it combines with no other.
+pub fn all_variants(variants: &[&'static dyn Variant]) -> Result<&'static dyn Variant, String> {
+    let Some(&file) = variants.iter().rfind(|variant| variant_file::is_file(variant.name())) else {
+        return Ok(combined(variants));
+    };
+    match variants.iter().find(|other| ![file.name(), Standard.name()].contains(&other.name())) {
+        Some(other) => Err(format!(
+            "a variant's file combines with no other: put what `{}` changes into {}",
+            other.name(),
+            file.name()
+        )),
+        None => Ok(file),
+    }
+}
+
+pub(crate) fn variant_in(text: &str, environment: &Environment) -> Result<&'static dyn Variant, String> {
+    if variant_file::is_file(text) {
+        return variant_file::read(text, environment).map_err(|failure| failure.message().to_owned());
+    }
     let parts = text.split(['+', ',']).map(|name| named(name.trim(), "variants", VARIANTS, |variant| variant.name()));
     Ok(combined(&parts.collect::<Result<Vec<_>, _>>()?))
 }
@@ -50,7 +75,7 @@ pub(crate) fn variants() -> impl TypedValueParser<Value = &'static dyn Variant> 
     move |text: &str| {
         let mut given = given.lock().unwrap_or_else(PoisonError::into_inner);
         given.push(variant(text)?);
-        Ok::<_, String>(combined(&given))
+        all_variants(&given)
     }
 }
 

@@ -11,8 +11,8 @@ use std::process::ExitCode;
 
 use clap::Args;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use heddle::interpreter::{Variant, combined};
-use heddle::workbench::values::variant;
+use heddle::interpreter::Variant;
+use heddle::workbench::values::{all_variants, variant};
 use heddle::workbench::{Draft, Failure, Reading, Reply, Session};
 
 use crate::printer::Printer;
@@ -26,7 +26,7 @@ pub struct ReplOptions {
     #[command(flatten)]
     reading: Reading,
     /// The dynamic semantics: standard, warp-synchronous, exited-threads-arrive, unified-memory, unchecked-loans or
-    /// peer-access; several combine
+    /// peer-access; several combine. Or a .toml file
     #[arg(long = "variant", value_name = "NAME", default_value = "standard", value_parser = variant)]
     variants: Vec<&'static dyn Variant>,
     /// Print piped input after a prompt, and errors on standard output, so that the output is a transcript
@@ -39,7 +39,8 @@ pub fn repl(options: ReplOptions, mut printer: Printer) -> ExitCode {
     if printer.is_json {
         return printer.fail(Failure::bad_input("usage", "the REPL has no `--json`; the other commands do"));
     }
-    let session = match Session::new(options.reading, combined(&options.variants), environment()) {
+    let variant = all_variants(&options.variants).map_err(|cause| Failure::bad_input("usage", cause));
+    let session = match variant.and_then(|variant| Session::new(options.reading, variant, environment())) {
         Ok(session) => RefCell::new(session),
         Err(failure) => return printer.fail(failure),
     };

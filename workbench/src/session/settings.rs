@@ -138,7 +138,10 @@ impl Settings {
                 self.reading.without.push(premise);
             }
             ("variant", "standard") => self.variant = &Standard,
-            ("variant", _) => self.variant = combined(&[self.variant, values::variant(value).map_err(bad)?]),
+            ("variant", _) => {
+                let added = values::variant_in(value, &self.environment).map_err(bad)?;
+                self.variant = values::all_variants(&[self.variant, added]).map_err(bad)?;
+            }
             ("on", "interp" | "sim") => self.is_on_simulator = value == "sim",
             ("strategy", _) => self.lowering.strategy = values::strategy(value).map_err(bad)?,
             ("reduction", _) => self.lowering.reduction = values::reduction(value).map_err(bad)?,
@@ -236,7 +239,11 @@ impl Session {
         changed.reading.settings.retain(|(constant, _)| constant != name);
         changed.reading.without.retain(|premise| premise.name() != name);
         let is_kept = |part: &&dyn Variant| part.name() != name && self.settings.variant.name().contains(part.name());
-        changed.variant = combined(&VARIANTS.iter().copied().filter(is_kept).collect::<Vec<_>>());
+        if !crate::variant_file::is_file(changed.variant.name()) {
+            changed.variant = combined(&VARIANTS.iter().copied().filter(is_kept).collect::<Vec<_>>());
+        } else if changed.variant.name() == name {
+            changed.variant = &Standard;
+        }
         if name == "device" {
             self.refuse_values_of_devices()?;
             changed.reading.devices.clear();
