@@ -89,6 +89,9 @@ pub fn amended(standard: RuleText, variant: &dyn Variant) -> RuleText {
     }
     let mut amended = standard;
     if !changes.is_empty() {
+        if variant.excuses(Scope::Block, Absence::Ended) {
+            amended.summary = amended.summary.replace(" A thread that has ended never arrives.", "");
+        }
         amended.summary += &format!(" But under `{}`, {}.", variant.name(), changes.join("; "));
         (amended.premises, amended.conclusion) = (premises, conclusion);
     }

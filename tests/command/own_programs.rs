@@ -31,6 +31,15 @@ fn the_command_replays_the_trap_whatever_the_arguments_are() {
 }
 
 #[test]
+fn an_empty_grid_replays_too() {
+    for (ty, condition) in [("[i32; _, 3]", "len(grid) > 0"), ("[i32; _, _]", "dim(grid, 0) == dim(grid, 1)")] {
+        let folder = Folder::with(&format!("fn main(grid: {ty}) {{ assert({condition}); }}"));
+        let reply = folder.json("falsify main.hed", 4);
+        assert_eq!(replay(&folder, &reply["counterexample"]["command"], 3)["error"], reply["error"]);
+    }
+}
+
+#[test]
 fn workers_do_not_change_the_answer_and_a_seed_does() {
     let folder = Folder::with("fn main(xs: [u8]) { assert(len(xs) != 33); }");
     let [one, four, other] =
@@ -60,7 +69,10 @@ fn what_cannot_be_tested_is_refused() {
     folder.write("other.hed", "fn main(xs: [f64]) -> f64 { 0.0 }");
     folder.write("huge.hed", "fn main(xs: [f32; 1000, 1000]) {}");
     folder.write("endless.hed", "fn main(n: u32) { var k = n; while true { k += 1; } }");
+    folder.write("ab.hed", "enum E { A, B } fn main() -> E { E::A }");
+    folder.write("ba.hed", "enum E { B, A } fn main() -> E { E::B }");
     let refusals = [
+        ("ab.hed --against ba.hed", 2, "define the types of `main` differently"),
         ("main.hed --against other.hed", 2, "but other.hed has `fn main(xs: [f64]) -> f64`"),
         ("main.hed --arg ys=[]", 2, "there is no parameter `ys`"),
         ("huge.hed", 2, "too large to draw"),

@@ -5,7 +5,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::formulas::Shape;
 use super::terms::{Monomial, content};
-use super::{Atom, Formula, Function, Node, Substitution, Term, Terms};
+use super::{Atom, Formula, Function, Node, Range, Substitution, Term, Terms};
 use crate::deeper;
 
 /// A part of a loop's end that varies counts as its largest value, if that is at most this.
@@ -52,11 +52,9 @@ impl Terms {
         self.atoms_in(terms.iter().copied(), &[]).into_iter().filter_map(choice).collect()
     }
 
-    /// The pivots of the choices in these terms. Any value of a pivot makes the same choices as one of those listed.
-    pub fn pivots(&mut self, terms: &[Term]) -> Pivots<Vec<i128>> {
-        let mut pivots = Pivots::<Vec<_>>::default();
-        let mut pending = Vec::from_iter(self.choices_in(terms).into_iter().map(|(_, condition, _)| condition));
-        let mut seen = rustc_hash::FxHashSet::default();
+    /// Each pivot in these formulas, with the values at and beside each of its thresholds.
+    fn thresholds(&mut self, mut pending: Vec<Formula>) -> Pivots<Vec<i128>> {
+        let (mut pivots, mut seen) = (Pivots::<Vec<_>>::default(), rustc_hash::FxHashSet::default());
         while let Some(formula) = pending.pop() {
             match self.shape(formula).clone() {
                 _ if !seen.insert(formula) => {}
@@ -67,13 +65,24 @@ impl Terms {
                 }
             }
         }
-        for (&pivot, values) in &mut pivots {
-            let range = self.range(pivot);
-            values.retain(|&value| !range.at_least(value + 1) && !range.at_most(value - 1));
+        pivots
+    }
+
+    /// The pivots of the choices in these terms. Any value of a pivot decides those choices, and the `others`, just as one
+    /// of the values listed does.
+    pub fn pivots(&mut self, terms: &[Term], others: Vec<Formula>) -> Pivots<Vec<i128>> {
+        let mut pivots =
+            self.thresholds(self.choices_in(terms).into_iter().map(|(_, condition, _)| condition).collect());
+        let mut of_others = if pivots.is_empty() { Pivots::default() } else { self.thresholds(others) };
+        for (pivot, values) in &mut pivots {
+            let Range { low, high } = self.range(*pivot);
+            values.extend(of_others.swap_remove(pivot).unwrap_or_default());
+            values
+                .iter_mut()
+                .for_each(|value| *value = (*value).clamp(low.unwrap_or(i128::MIN), high.unwrap_or(i128::MAX)));
             values.sort_unstable();
             values.dedup();
         }
-        pivots.retain(|_, values| !values.is_empty());
         pivots
     }
 

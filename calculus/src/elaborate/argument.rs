@@ -41,7 +41,7 @@ fn literal(expr: &Expr, ty: &Type) -> Elaborated<Value> {
         (_, Type::Struct(wanted)) => structure(expr, wanted)?.ok_or_else(|| not_a(ty, expr)),
         (_, Type::Array(element, extents)) => {
             let (mut level, mut sizes) = (vec![expr], Vec::new());
-            for _ in 0..extents.rank() {
+            for stated in &extents.0 {
                 let rows = level
                     .iter()
                     .map(|&row| if let ExprKind::Array(row) = &row.kind { Ok(row) } else { Err(not_a(ty, row)) });
@@ -49,7 +49,8 @@ fn literal(expr: &Expr, ty: &Type) -> Elaborated<Value> {
                 if rows.iter().any(|row| row.len() != rows[0].len()) {
                     return Err(not_a(ty, expr).and(", whose rows are all of one length"));
                 }
-                sizes.push(rows.first().map_or(0, |row| row.len()));
+                // Inside an empty list, only the type can tell an extent.
+                sizes.push(rows.first().map_or(stated.unwrap_or(0) as usize, |row| row.len()));
                 level = rows.into_iter().flatten().collect();
             }
             let elements: crate::ArrayBuilder =

@@ -68,7 +68,8 @@ impl<'a> Elaborator<'a> {
             return Err(error);
         }
         if let Form::Exchange(_, lanes) = builtin.form
-            && let Some(Ok(scalars)) = self.context.choices.get(&span).map(structs::scalar_paths)
+            && let Some(Ok(scalars)) =
+                self.context.choices.get(&span).filter(|ty| ty.within_limit(span).is_ok()).map(structs::scalar_paths)
         {
             let paths = scalars.into_iter().map(|(_, path)| path);
             return self.shuffle_by_parts(span, &builtin.form, arguments, usize::from(lanes.is_masked), paths);

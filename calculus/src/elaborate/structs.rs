@@ -342,6 +342,7 @@ impl<'a> Elaborator<'a> {
         let Some(ty) = self.context.choices.get(&span).cloned() else {
             return Ok(Term::new(span, Form::Prim(op), operands));
         };
+        ty.within_limit(span)?;
         let mut lets = Vec::new();
         let sides =
             Vec::from_iter(operands.into_iter().map(|side| self.bound(side, Some(ty.clone()), "side", &mut lets)));

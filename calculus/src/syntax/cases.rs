@@ -59,7 +59,15 @@ impl Builder {
         let subject = self.required(pair, Rule::expr)?;
         let mut arms = vec![Arm { case, guard: None, body: Expr { span, kind: ExprKind::Tuple(variables.collect()) } }];
         if let Some(block) = maybe(pair, Rule::block) {
-            arms.push(Arm { case: Case { span, kind: CaseKind::Wildcard }, guard: None, body: self.atom(block)? });
+            let body = self.atom(block)?;
+            if !always_leaves(&body) {
+                let error =
+                    crate::Diagnostic::new(crate::Code::Grammar, "the `else` of a `let` must not come to its end");
+                return Err(error
+                    .at(body.span)
+                    .advise("end it with `return`, `break` or `continue`, or use a `match`"));
+            }
+            arms.push(Arm { case: Case { span, kind: CaseKind::Wildcard }, guard: None, body });
         }
         let parts = Vec::from_iter(names.into_iter().map(Pattern::Name));
         Ok(ExprKind::Let {
@@ -134,6 +142,18 @@ impl Builder {
             value
         })
     }
+}
+
+/// Whether every way through a statement plainly meets a `return`, a `break` or a `continue`.
+fn always_leaves(statement: &Expr) -> bool {
+    crate::deeper(|| match &statement.kind {
+        ExprKind::Return(_) | ExprKind::Break | ExprKind::Continue => true,
+        ExprKind::Block { statements, .. } => statements.iter().any(always_leaves),
+        ExprKind::Bare(inner) => always_leaves(inner),
+        ExprKind::If { then, otherwise: Some(otherwise), .. } => always_leaves(then) && always_leaves(otherwise),
+        ExprKind::Match { arms, .. } => arms.iter().all(|arm| always_leaves(&arm.body)),
+        _ => false,
+    })
 }
 
 /// The variables of a pattern. A name with a capital is a constant.

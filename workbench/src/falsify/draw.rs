@@ -87,7 +87,12 @@ impl Drawn {
             Self::Tuple(parts) => Value::tuple(values(parts)),
             Self::Struct(ty, None, fields) => Value::structure(ty.clone(), values(fields)),
             Self::Struct(ty, Some(variant), fields) => Value::of_variant(ty, *variant, values(fields)),
-            Self::Array(_, extents, cells) => array(values(cells), extents).into(),
+            Self::Array(stated, extents, cells) => {
+                // No literal can tell an open extent after an empty one, and the value must have a literal to be replayed.
+                let is_told = |axis: usize| stated.0[axis].is_some() || !extents[..axis].contains(&0);
+                let told = Vec::from_iter((0..extents.len()).map(|axis| if is_told(axis) { extents[axis] } else { 0 }));
+                array(values(cells), &told).into()
+            }
             Self::Matrix(ty, [rows, columns], entries) => {
                 let fields = ty.fields.iter().map(|(name, of_field)| {
                     let index = |index: usize| {

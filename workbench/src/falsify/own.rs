@@ -281,7 +281,7 @@ impl<'r> Campaign<'r> {
                 Verdict::Traps(side, trap.clone())
             }
             _ if failures().next().is_some() => Verdict::ReachedLimit,
-            [Ok(own), Ok(other)] if !agree(own, other, self.request.own.tolerance) => {
+            [Ok(own), Ok(other)] if first_difference(own, other, self.request.own.tolerance).is_some() => {
                 Verdict::Differs([own.clone(), other.clone()])
             }
             _ => Verdict::Passes,
@@ -339,8 +339,13 @@ impl<'r> Campaign<'r> {
             Verdict::Traps(side, trap) => (subjects[side].unit.failure(&trap), command(side), None),
             Verdict::Differs([own, other]) => {
                 let [file, others] = [0, 1].map(|side| subjects[side].start.file.display());
-                let message =
-                    format!("{file} gives {own:.ELEMENTS_SHOWN$}, but {others} gives {other:.ELEMENTS_SHOWN$}");
+                let shown = [&own, &other].map(|value| format!("{value:.ELEMENTS_SHOWN$}"));
+                let mut message = format!("{file} gives {}, but {others} gives {}", shown[0], shown[1]);
+                let hidden =
+                    first_difference(&own, &other, self.request.own.tolerance).filter(|_| shown[0] == shown[1]);
+                if let Some([own, other]) = hidden {
+                    message += &format!("; further on, one has {own:.ELEMENTS_SHOWN$} for {other:.ELEMENTS_SHOWN$}");
+                }
                 (Failure::new(Status::Disagree, "disagree", message), command(0), Some(command(1)))
             }
             _ => unreachable!("a test repeats exactly"),
@@ -364,42 +369,42 @@ fn same_signatures(own: &Subject, other: &Subject) -> Result<(), Failure> {
         format!("{file} has `{}`, but {others} has `{}`", signature(own), signature(other))
     } else if own.unit.main()?.signature.result.is_unit() {
         format!("the `main` of {file} gives nothing, so there is nothing to compare")
-    } else if own
-        .params()
-        .into_iter()
-        .zip(other.params())
-        .any(|((_, own), (_, others))| definitions(own) != definitions(others))
-    {
-        format!("{file} and {others} define the types of `main`'s parameters differently")
+    } else if definitions(own)? != definitions(other)? {
+        format!("{file} and {others} define the types of `main` differently")
     } else {
         return Ok(());
     };
     Err(Failure::bad_input("usage", message))
 }
 
-/// The text of each struct and enum in a type.
-fn definitions(ty: &Type) -> Vec<String> {
-    let found = std::cell::RefCell::new(Vec::new());
-    ty.contains(&|part| {
-        if let Type::Struct(of) = part {
-            found.borrow_mut().push(of.definition());
-        }
-        false
-    });
-    found.into_inner()
+/// The text of each struct and enum that `main` takes or gives.
+fn definitions(subject: &Subject) -> Result<Vec<String>, Failure> {
+    let (signature, found) = (&subject.unit.main()?.signature, std::cell::RefCell::new(Vec::new()));
+    for ty in signature.params.iter().chain([&signature.result]) {
+        ty.contains(&|part| {
+            if let Type::Struct(of) = part {
+                found.borrow_mut().push(of.definition());
+            }
+            false
+        });
+    }
+    Ok(found.into_inner())
 }
 
-/// Zeros of either sign agree, and so do two NaNs.
-fn agree(own: &Value, other: &Value, tolerance: Option<f64>) -> bool {
-    let mut agree = true;
-    own.each_difference(other, None, &mut |Difference { sides: [own, other], .. }| {
-        agree &= own.float().zip(other.float()).is_some_and(|(own, other)| {
+/// The first parts of two values that differ. Zeros of either sign agree, and so do two NaNs.
+fn first_difference(own: &Value, other: &Value, tolerance: Option<f64>) -> Option<[Value; 2]> {
+    let mut first = None;
+    own.each_difference(other, None, &mut |Difference { sides, .. }| {
+        let are_near = sides[0].float().zip(sides[1].float()).is_some_and(|(own, other)| {
             let [own, other] = [own.value, other.value];
             let room = tolerance.unwrap_or(0.0) * own.abs().max(other.abs()).max(1.0);
             own.is_nan() && other.is_nan() || room.is_finite() && (own - other).abs() <= room
         });
+        if !are_near && first.is_none() {
+            first = Some(sides);
+        }
     });
-    agree
+    first
 }
 
 /// Tests the request's own program, as `heddle falsify FILE` does. A counterexample is a failure, and so is a campaign

@@ -1,6 +1,6 @@
 //! Terms that need something around them: open terms, under assumptions, and a thread's terms, in a small grid.
 
-use heddle_calculus::{Space, Type, Value, commas};
+use heddle_calculus::{Program, Space, Type, Value, commas};
 
 use super::commands::misuse;
 use super::reply::Caller;
@@ -60,11 +60,23 @@ fn is_name(text: &str) -> bool {
     !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || c == '_')
 }
 
+fn is_scratch(written_type: &str) -> bool {
+    written_type.split([' ', '[']).any(|word| matches!(word, "shared" | "local"))
+}
+
 /// Whether a kernel can be given a value of this type.
 fn enters(ty: &Type) -> bool {
     match ty {
         Type::Buffer(buffer) => buffer.space != Space::Host,
         _ => heddle_calculus::CellType::of(ty).is_ok(),
+    }
+}
+
+/// A thread's value, from a pair that says whether it came to the end of the term. One that returned has `_`.
+fn given_back(pair: &Value) -> String {
+    match pair {
+        Value::Tuple(parts) if parts[0] == Value::from(true) => parts[1].to_string(),
+        _ => "_".to_owned(),
     }
 }
 
@@ -87,6 +99,24 @@ impl Session {
         self.context.variables().iter().filter(|it| is_given(&it.name)).map(|it| (&it.name[..], &it.ty)).collect()
     }
 
+    /// The program of the kernel around a question.
+    pub(super) fn threads_program(&mut self, question: Question<'_>, threads: &str) -> Result<Program, Failure> {
+        let program = self.program_around(&self.kernel_around(question, threads, ["", ""]));
+        program.or_else(|failure| self.expect_a_threads(question).and(Err(failure)))
+    }
+
+    /// Says why no kernel can be put around a question, if that lies in its variables.
+    fn expect_a_threads(&self, question: Question<'_>) -> Done {
+        if let Some((name, ty)) = self.given(question).into_iter().find(|(_, ty)| !enters(ty)) {
+            let advice = if ty.holds_function() { "define a `fn` instead" } else { "`upload` it" };
+            return Err(usage(format!("a thread cannot be given `{name}`, which is a `{ty}`: {advice}")));
+        }
+        match question.assumed().find(|(_, ty)| is_scratch(ty) && !ty.contains(';')) {
+            Some((name, _)) => Err(usage(format!("give the extents of `{name}`, as in `mut shared [f32; 64]`"))),
+            None => Ok(()),
+        }
+    }
+
     /// A function that ends with the term.
     pub(super) fn function_around(&self, question: Question<'_>) -> String {
         let given = self.given(question).into_iter().map(|(name, ty)| format!("{name}: {ty}"));
@@ -100,9 +130,10 @@ impl Session {
         let mut params = Vec::from_iter(given.map(|(name, ty)| format!("{name}: {ty}")));
         let mut buffers = String::new();
         for (name, ty) in question.assumed() {
-            match ty.split_whitespace().find(|word| !matches!(*word, "mut" | "checked")) {
-                Some("shared" | "local") => buffers += &format!("let {name} = alloc {ty}; "),
-                _ => params.push(format!("{name}: {ty}")),
+            if is_scratch(ty) {
+                buffers += &format!("let {name}: {ty} = alloc {ty}; ");
+            } else {
+                params.push(format!("{name}: {ty}"));
             }
         }
         let params = commas(params.iter().map(String::as_str).chain(Some(more).filter(|it| !it.is_empty())));
@@ -115,7 +146,7 @@ impl Session {
     /// The statements that run a term on a grid. They give the threads' values, and then the buffers with these names.
     fn on_grid(&mut self, term: &str, threads: &str, blocks: &str) -> Result<(String, Vec<String>), Failure> {
         let question = Question { place: None, assumptions: None, term };
-        let program = self.program_around(&self.kernel_around(question, threads, ["", ""]))?;
+        let program = self.threads_program(question, threads)?;
         let kernel = program.kernels.iter().find(|kernel| kernel.name == WRAPPER).expect("it has just been defined");
         let ty = &kernel.body.locals.iter().rfind(|local| local.name == VALUE).expect("it binds the term").ty;
         let given = Vec::from_iter(self.given(question).into_iter().filter(|(_, ty)| enters(ty)));
@@ -128,10 +159,11 @@ impl Session {
             heddle_calculus::CellType::of(ty)
                 .map_err(|_| usage(format!("a thread cannot hand back a `{ty}`: end the term with `;`")))?;
             let number = |id: &str, size: &str| format!("({id}.z * {size}.y + {id}.y) * {size}.x + {id}.x");
-            more = format!("{VALUES}: checked global [{ty}; _, _]");
-            last = format!(" {VALUES}[{}, {}] = {VALUE};", number("block", "blocks"), number("thread", "threads"));
+            more = format!("{VALUES}: checked global [(bool, {ty}); _, _]");
+            last =
+                format!(" {VALUES}[{}, {}] = (true, {VALUE});", number("block", "blocks"), number("thread", "threads"));
             let count = parts(blocks).map(|part| format!("({part})")).collect::<Vec<_>>().join(" * ");
-            first = format!("let {VALUES} = alloc global [{ty}; {count}, {}]; ", kernel.block_size());
+            first = format!("let {VALUES} = alloc global [(bool, {ty}); {count}, {}]; ", kernel.block_size());
             arguments.push(VALUES.to_owned());
             shown.insert(0, VALUES.to_owned());
         }
@@ -159,8 +191,10 @@ impl Session {
                 Value::Array(rows) if name == VALUES => {
                     let [blocks, threads] = [0, 1].map(|axis| rows.extents()[axis] as usize);
                     for block in 0..blocks.min(ELEMENTS_SHOWN) {
-                        let row = Value::array((0..threads).map(|thread| rows.get(block * threads + thread)));
-                        caller.say(format!("b{block}: {:.ELEMENTS_SHOWN$}", row.expect("it is part of an array")));
+                        let own = (0..threads.min(ELEMENTS_SHOWN))
+                            .map(|thread| given_back(&rows.get(block * threads + thread)));
+                        let more = (threads > ELEMENTS_SHOWN).then(|| format!("... {} more", threads - ELEMENTS_SHOWN));
+                        caller.say(format!("b{block}: [{}]", commas(own.chain(more))));
                     }
                     (blocks > ELEMENTS_SHOWN).then(|| caller.say(format!("and {} more", blocks - ELEMENTS_SHOWN)));
                 }

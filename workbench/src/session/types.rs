@@ -135,7 +135,7 @@ impl Session {
                 return Err(usage("only a thread can evaluate this term: ask with `device`"));
             }
         }
-        let program = self.program_around(&self.kernel_around(question, "2 * WARP", ["", ""]))?;
+        let program = self.threads_program(question, "2 * WARP")?;
         options.without.push(Code::RaceFree);
         let verdict = program.check(&options);
         Ok((Judged::Thread, program, verdict))

@@ -113,7 +113,7 @@ impl Warp {
         let lanes = self.lanes(terms, access);
         let indices = Vec::from_iter(lanes.iter().flatten().flat_map(|lane| lane.indices.clone()));
         let mut cases = vec![Pivots::default()];
-        for (pivot, values) in terms.pivots(&indices) {
+        for (pivot, values) in terms.pivots(&indices, lanes.iter().flatten().map(|lane| lane.is_active).collect()) {
             if cases.len() * values.len() <= MOST_CASES {
                 let with = |case: &Pivots<i128>, value| case.clone().into_iter().chain([(pivot, value)]).collect();
                 cases = cases.iter().flat_map(|case| values.iter().map(|&value| with(case, value))).collect();
