@@ -94,7 +94,9 @@ fn leading<'t>(text: &'t str, word: &str) -> Option<(&'t str, &'t str)> {
 impl Session {
     /// The session's variables that a question may use, and does not assume otherwise.
     fn given(&self, question: Question<'_>) -> Vec<(&str, &Type)> {
-        let words = Vec::from_iter(question.term.split(|c: char| !c.is_alphanumeric() && c != '_'));
+        let paths = question.term.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '.');
+        // What follows a single dot is a field.
+        let words = Vec::from_iter(paths.flat_map(|path| path.split("..")).filter_map(|path| path.split('.').next()));
         let is_given = |name: &str| words.contains(&name) && question.assumed().all(|(own, _)| own != name);
         self.context.variables().iter().filter(|it| is_given(&it.name)).map(|it| (&it.name[..], &it.ty)).collect()
     }
