@@ -249,7 +249,7 @@ impl Scene<'_> {
         let (message, help) =
             deadlock.as_ref().map_or((message, help), |words| (words.message.clone(), Some(&*words.help)));
         let status = match kind {
-            "steps" | "depth" => Status::Limit,
+            "steps" | "depth" | "memory" => Status::Limit,
             "launch" => Status::BadInput,
             _ => Status::Trap,
         };
