@@ -80,7 +80,7 @@ pub enum Command {
     Trace(TraceRequest),
     /// Run every schedule of a program, and list the distinct outcomes
     #[command(after_help = "Example:\n  heddle explore examples/tickets.hed --schedules found")]
-    #[command(arg = jobs("The most worker threads; the search uses one"))]
+    #[command(arg = jobs(WORKERS))]
     Explore(ExploreRequest),
     /// Decide litmus tests by the axioms of a memory model, and by a model of progress
     #[command(after_help = LITMUS, arg = jobs(WORKERS))]

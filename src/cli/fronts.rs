@@ -58,7 +58,7 @@ pub fn answer(command: Command, jobs: Option<NonZeroUsize>, mut printer: Printer
             printer.reply(&reply)
         }
         Command::Explore(mut request) => {
-            request.start.environment = environment();
+            request.start.environment = with_workers();
             let reply = workbench::explore(&request, &Bar::default());
             printer.reply(&reply)
         }
